@@ -10,7 +10,7 @@ use mullion_model::catalogue::ListedPrice;
 use mullion_model::{CapacityType, Os, Price};
 use rustc_hash::FxHashMap;
 
-use crate::manifest::{Diagnostic, Diagnostics, Location, into_text, limits, not_one_of, quoted, utf8_stream};
+use crate::manifest::{Diagnostic, Diagnostics, Location, limits, not_one_of, quoted, utf8_stream};
 
 const COLUMNS: [&str; 4] = ["instance_type", "os", "capacity_type", "usd_per_hour"];
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -42,11 +42,14 @@ pub fn read(name: &str, input: impl Read, diagnostics: &mut Diagnostics) -> Vec<
 
 fn read_text(input: impl Read) -> Result<String, String> {
     let mut bytes = Vec::new();
-    let read = utf8_stream(input).and_then(|text| text.take(limits::OBJECT_BYTES as u64 + 1).read_to_end(&mut bytes));
-    match read.map_err(|error| format!("cannot be read: {error}"))? > limits::OBJECT_BYTES {
-        true => Err(format!("the sheet is over the limit of {} MiB", limits::OBJECT_BYTES >> 20)),
-        false if !bytes.contains(&b'\r') => Ok(into_text(bytes)),
-        false => Ok(into_text(bytes).replace("\r\n", "\n").replace('\r', "\n")),
+    let read = utf8_stream(input).take(limits::OBJECT_BYTES as u64 + 1).read_to_end(&mut bytes);
+    if read.map_err(|error| format!("cannot be read: {error}"))? > limits::OBJECT_BYTES {
+        return Err(format!("the sheet is over the limit of {} MiB", limits::OBJECT_BYTES >> 20));
+    }
+    match String::from_utf8(bytes).map_err(|error| error.to_string())? {
+        text if text.contains('\0') => Err("this is not UTF-8 text: save the sheet as CSV in UTF-8".into()),
+        text if text.contains('\r') => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+        text => Ok(text),
     }
 }
 

@@ -13,15 +13,22 @@ pub(super) fn parse(text: &str) -> Result<Tree, Malformed> {
     let mut parser = serde_json::Deserializer::from_str(text);
     match (&mut builder).deserialize(&mut parser).and_then(|()| parser.end()) {
         Ok(()) => Ok(builder.tree),
-        Err(error) => {
-            let position = Position { line: error.line() as u32, offset: error.column().saturating_sub(1) as u32 };
-            let described = error.to_string();
-            let cause = described.rsplit_once(" at line ").map_or(described.as_str(), |(cause, _)| cause);
-            Err(match cause {
-                TOO_DEEP => too_deep(position),
-                _ => Malformed { position, message: format!("invalid JSON: {cause}") },
-            })
-        }
+        Err(error) => Err(malformed(&error)),
+    }
+}
+
+/// Whether text opens with brackets and a quoted key, which few people write in YAML.
+pub(super) fn is_likely(text: &[u8]) -> bool {
+    let mut marks = text.iter().filter(|byte| !byte.is_ascii_whitespace());
+    matches!(marks.next(), Some(b'[' | b'{')) && marks.find(|byte| !matches!(byte, b'[' | b'{')) == Some(&b'"')
+}
+
+pub(super) fn malformed(error: &serde_json::Error) -> Malformed {
+    let position = Position { line: error.line() as u32, offset: error.column().saturating_sub(1) as u32 };
+    let described = error.to_string();
+    match described.rsplit_once(" at line ").map_or(described.as_str(), |(cause, _)| cause) {
+        TOO_DEEP => too_deep(position),
+        cause => Malformed { position, message: format!("invalid JSON: {cause}") },
     }
 }
 

@@ -1,6 +1,6 @@
 //! Reads YAML and JSON as people have it, in one pass and within [`limits`], and says where it is wrong.
 //!
-//! A stream is decoded to UTF-8 (`encoding`), cut into pieces (`split`) and parsed (`simple_yaml`, `yaml`, `json`)
+//! A stream is decoded to UTF-8 (`encoding`), cut into pieces (`split`, `json_stream`) and parsed (`yaml`, `json`)
 //! into a `tree`. Each object in it is a `document`, from which serde types are read (`de`, `decode`).
 
 mod access;
@@ -11,13 +11,12 @@ mod document;
 mod encoding;
 mod files;
 mod json;
-mod json_scan;
+mod json_stream;
 pub mod limits;
 mod mismatch;
 mod path;
 mod reader;
 mod scalar;
-mod simple_yaml;
 mod split;
 mod stray;
 mod suggest;
@@ -27,7 +26,7 @@ mod yaml;
 pub(crate) use diagnostic::quoted;
 pub use diagnostic::{Diagnostic, Diagnostics, Excerpt, Location, Severity};
 pub(crate) use document::Document;
-pub(crate) use encoding::{into_text, utf8_stream};
+pub(crate) use encoding::utf8_stream;
 pub(crate) use mismatch::not_one_of;
 pub(crate) use reader::Reader;
 pub(crate) use suggest::misspelling_of;

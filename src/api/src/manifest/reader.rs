@@ -2,16 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::diagnostic::{Diagnostic, Diagnostics, Location};
 use super::document::{Document, Parsed, Source};
-use super::split::{Piece, SplitError, Splitter};
+use super::split::{Piece, SplitError, split};
 use super::tree::{Shape, Tree, Value};
-use super::{encoding, files, json, limits, simple_yaml, yaml};
+use super::{encoding, files, json, limits, yaml};
+
+const BUFFER_BYTES: usize = 64 << 10;
 
 /// Takes each object as it is read.
 pub(crate) type Sink<'a> = dyn FnMut(Document, &mut Diagnostics) + 'a;
@@ -80,10 +82,17 @@ impl Reader {
     pub fn read(&mut self, name: &str, input: impl Read, is_named: bool, sink: &mut Sink<'_>) {
         let file: Arc<str> = name.into();
         let mut reading = Reading { sink, objects: 0, item_type: None, foreign: None };
-        if let Err(error) = self.read_pieces(&file, input, &mut reading) {
-            let line = if let SplitError::TooLong { line } = error { line } else { 0 };
-            self.diagnostics
-                .push(Diagnostic::error(Some(Location { line, ..Location::file(file) }), error.to_string()));
+        let text = BufReader::with_capacity(BUFFER_BYTES, encoding::utf8_stream(input));
+        match split(text, &mut |piece| self.read_piece(&file, piece, &mut reading)) {
+            Ok(()) | Err(SplitError::Halted) => {}
+            Err(error) => {
+                let line = match error {
+                    SplitError::TooLong { line } | SplitError::Malformed { line, .. } => line,
+                    _ => 0,
+                };
+                let location = Location { line, ..Location::file(file) };
+                self.diagnostics.push(Diagnostic::error(Some(location), error.to_string()));
+            }
         }
         if let Some(location) = reading.foreign.filter(|_| is_named) {
             let error =
@@ -93,38 +102,37 @@ impl Reader {
         }
     }
 
-    fn read_pieces(
-        &mut self,
-        file: &Arc<str>,
-        input: impl Read,
-        reading: &mut Reading<'_, '_>,
-    ) -> Result<(), SplitError> {
-        let mut splitter = Splitter::new(encoding::utf8_stream(input)?);
-        while !self.diagnostics.is_halted()
-            && let Some(Piece { bytes, lines_before, is_json, continues }) = splitter.next_piece()?
-        {
-            self.bytes += bytes.len() as u64;
-            if self.bytes > limits::INPUT_BYTES {
-                self.too_much(file.clone());
-                break;
-            }
-            let source = Source { file: file.clone(), text: encoding::into_text(bytes), lines_before };
-            let Some(tree) = self.parse(&source, is_json) else { continue };
-            let parsed = Rc::new(Parsed { source, tree });
-            for root in &parsed.tree.pending {
-                reading.item_type = reading.item_type.take().filter(|_| continues);
-                self.visit(&parsed, parsed.tree.value(*root), reading);
-            }
+    fn read_piece(&mut self, file: &Arc<str>, piece: Piece, reading: &mut Reading<'_, '_>) -> Result<(), SplitError> {
+        let Piece { bytes, lines_before, continues } = piece;
+        self.bytes += bytes.len() as u64;
+        if self.bytes > limits::INPUT_BYTES {
+            self.too_much(file.clone());
+        }
+        if self.diagnostics.is_halted() {
+            return Err(SplitError::Halted);
+        }
+        // The YAML parser would take it for the end of the file.
+        if bytes.contains(&0) {
+            let message = "this is not UTF-8 text: is it compressed, or UTF-16 without a byte-order mark?".into();
+            return Err(SplitError::Malformed { line: lines_before.saturating_add(1), message });
+        }
+        let text = String::from_utf8(bytes).map_err(io::Error::other)?;
+        let source = Source { file: file.clone(), text, lines_before };
+        let Some(tree) = self.parse(&source) else { return Ok(()) };
+        let parsed = Rc::new(Parsed { source, tree });
+        for root in &parsed.tree.pending {
+            reading.item_type = reading.item_type.take().filter(|_| continues);
+            self.visit(&parsed, parsed.tree.value(*root), reading);
         }
         Ok(())
     }
 
-    fn parse(&mut self, source: &Source, is_json: bool) -> Option<Tree> {
+    fn parse(&mut self, source: &Source) -> Option<Tree> {
         let mut as_yaml = || yaml::parse(&source.text, &mut self.aliased);
-        let outcome = match is_json {
+        let outcome = match json::is_likely(source.text.as_bytes()) {
             // What only starts like JSON, with a comment or a trailing comma, is still YAML.
             true => json::parse(&source.text).or_else(|error| as_yaml().map_err(|_| error)),
-            false => simple_yaml::parse(&source.text).map_or_else(as_yaml, Ok),
+            false => as_yaml(),
         };
         let malformed = match outcome {
             Ok(tree) => return Some(tree),

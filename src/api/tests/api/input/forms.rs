@@ -47,10 +47,11 @@ fn line_ends_marks_and_encodings_make_no_difference() {
     assert_same(&windows);
     assert_same(clean().replace('\n', "\r"));
     assert_same(clean().trim_end());
-    for text in [windows.clone(), format!("\u{feff}{windows}")] {
-        assert_same(&text);
-        assert_same(utf16(&text, u16::to_le_bytes));
-        assert_same(utf16(&text, u16::to_be_bytes));
+    assert_same(format!("\u{feff}{windows}"));
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        assert_same(utf16(&format!("\u{feff}{windows}"), order));
+        // kubectl would not apply it either.
+        assert_one_error(utf16(&windows, order), "UTF-16 without a byte-order mark");
     }
     assert_same([b"# caf\xe9\n", clean().as_bytes()].concat());
     assert_same(format!("\u{feff}{POOL}\u{feff}---\n\u{feff}{WEB}"));
@@ -139,6 +140,25 @@ fn a_list_too_long_to_hold_at_once_reads_the_same_and_keeps_its_line_numbers() {
         assert_one_error(&text, "in.yaml:15:");
         assert_eq!(pod_ids(text.replace("much", "2")).len(), 12);
     }
+}
+
+#[test]
+fn a_long_json_list_may_be_followed_by_more_and_is_never_taken_for_whole_when_it_is_not() {
+    let pod = |index: usize| {
+        let metadata = json!({"name": format!("p{index}"), "annotations": {"padding": "x".repeat(1 << 18)}});
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [{}]}})
+    };
+    let items: Vec<Value> = (0..8).map(pod).collect();
+    for list in [json!({"apiVersion": "v1", "items": items, "kind": "List"}), json!(items)] {
+        let text = format!("{list:#}\n");
+        let lines = text.lines().count();
+        let more = format!("{text}{{\"items\": null, \"kind\": \"List\"}}{}\n---\n{WEB}", pod(8));
+        assert_eq!(pod_ids(&more).len(), 11);
+        assert_one_error(more.replace("replicas: 2", "replicas: two"), &format!("in.yaml:{}:", lines + 8));
+        assert_one_error(&text[..text.len() - 2], &format!("in.yaml:{lines}: invalid JSON: EOF"));
+    }
+    let numbers = format!("[{}-1]", "12345678,".repeat(1 << 17));
+    assert_one_error(numbers, "no Kubernetes object");
 }
 
 #[test]
