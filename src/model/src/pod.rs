@@ -25,7 +25,8 @@ pub struct Pod {
     pub owner: Option<Arc<str>>,
     /// The node that it is bound to. A pod without one needs a place.
     pub node: Option<Arc<str>>,
-    /// The node that an earlier plan chose for it, or that it is nominated to. It keeps that place if it still fits.
+    /// The node that an earlier plan chose for it, or that it is nominated to. It keeps that place if it still fits,
+    /// or is pending and will fit once the node's terminating pods have gone.
     pub reserved: Option<Arc<str>>,
     /// Whether it is Ready.
     pub ready: bool,

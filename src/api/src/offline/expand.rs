@@ -92,8 +92,8 @@ impl Inventory {
                 Some(draft) => pod.spec = self.admit(&pod, &draft, diagnostics),
                 None => self.give_address(&mut pod),
             }
-            // As in the controller: a pod that is nominated to a node is about to get it by preemption.
-            if pod.node.is_some() || (pod.is_movable() && pod.reserved.is_none()) {
+            // A nominated pod is about to get its node by preemption, and needs no other if the input lacks that one.
+            if pod.node.is_some() || (pod.is_movable() && pod.reserved.as_ref().is_none_or(|it| self.fleet.has(it))) {
                 pods.push(Arc::new(pod));
             }
         }

@@ -58,6 +58,10 @@ impl Fleet {
         *latest = time.max(*latest);
     }
 
+    pub fn has(&self, node: &str) -> bool {
+        self.nodes.contains_key(node)
+    }
+
     pub fn counts_addresses(&self, node: &str) -> bool {
         self.sketches.contains(node) || self.nodes.get(node).is_some_and(|node| node.allocatable.addresses > 0)
     }

@@ -97,6 +97,7 @@ impl<'a> Pass<'_, '_, 'a> {
         let quiet = policy.empty_after.filter(|_| self.is_empty(node)).unwrap_or(self.policy(node)?.quiet_period);
         let is_recent = self.cluster.index.snapshot.now.duration_since(self.node(node).quiet_since) < quiet;
         self.opt_out(node)
+            .or_else(|| self.last_pod_stopping(node))
             .or_else(|| is_recent.then(|| format!("its pods changed within the quiet period of {quiet:#}")))
     }
 

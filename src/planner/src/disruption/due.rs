@@ -1,7 +1,7 @@
 //! Nodes that are to go whatever that saves: empty, expired, drifted or otherwise due for replacement.
 
 use jiff::Timestamp;
-use mullion_model::{DisruptionReason as Reason, NodeState, Shape, names};
+use mullion_model::{DisruptionReason as Reason, NodeState, Pod, PodKind, Shape, names};
 
 use super::Pass;
 use crate::pack::Effort;
@@ -12,6 +12,13 @@ impl Pass<'_, '_, '_> {
     /// Whether a node runs no pod that would need another. It may still hold headroom.
     pub(super) fn is_empty(&self, node: usize) -> bool {
         self.cluster.guests(node).all(|seat| self.cluster.index.is_headroom(seat.member))
+    }
+
+    /// Names a workload pod that is still stopping on a node that has no other. Its successor may well come back there.
+    pub(super) fn last_pod_stopping(&self, node: usize) -> Option<String> {
+        let pods = self.cluster.hosts[node].seats.iter().map(|seat| self.cluster.index.members[seat.member].pod);
+        let stopping = pods.filter(|pod| pod.terminating && pod.kind == PodKind::Workload).map(Pod::id).min()?;
+        self.is_empty(node).then(|| format!("pod {stopping} is still terminating"))
     }
 
     pub(super) fn remove_empty_nodes(&mut self) {
@@ -25,6 +32,11 @@ impl Pass<'_, '_, '_> {
                 continue;
             };
             if self.settled[id] || now.duration_since(node.quiet_since) < patience {
+                continue;
+            }
+            if let Some(stopping) = self.last_pod_stopping(id) {
+                self.settled[id] = self.due(id).is_none();
+                self.warn(id, BLOCKED, format!("would be empty, but {stopping}"));
                 continue;
             }
             let Ok(chosen) = self.try_removing(&[id], Effort::Quick, false) else { continue };

@@ -1,5 +1,7 @@
 //! Placing pods in room that is already there.
 
+use std::collections::BTreeSet;
+
 use mullion_model::NodeState;
 
 use super::{Demand, Scheduler, turns::take_turns};
@@ -87,13 +89,35 @@ impl Scheduler<'_, '_, '_> {
                 None => others.push(member),
             }
         }
-        // A spread is only even once all its nodes are up, so on a booting node it does not cancel a reservation.
-        let mut waiting = usize::MAX;
+        self.seat_reserved(&mut reserved);
+        self.seat_nominated(&mut reserved);
+        others.extend(reserved.into_iter().map(|(member, _)| member));
+        others
+    }
+
+    /// Seats the pending pods that wait for others to stop, as one that has preempted them does. Both then count
+    /// against the node, so that nobody else is promised the same room.
+    fn seat_nominated(&mut self, reserved: &mut Vec<(usize, usize)>) {
+        let index = self.cluster.index;
+        let mut nominated: Vec<_> = reserved.extract_if(.., |it| index.members[it.0].node.is_none()).collect();
+        let hosts: BTreeSet<usize> = nominated.iter().map(|(_, host)| *host).collect();
+        let seats = hosts.into_iter().flat_map(|host| self.cluster.hosts[host].seats.iter().map(move |it| (host, *it)));
+        let victims: Vec<_> = seats.filter(|(_, seat)| index.members[seat.member].pod.terminating).collect();
+        victims.iter().for_each(|(host, seat)| self.cluster.lift(*host, seat.member));
+        self.seat_reserved(&mut nominated);
+        victims.into_iter().for_each(|(host, seat)| self.cluster.seat(host, seat));
+        reserved.append(&mut nominated);
+    }
+
+    /// Seats each pod on its host, and leaves those that it does not admit.
+    fn seat_reserved(&mut self, reserved: &mut Vec<(usize, usize)>) {
+        let (index, mut waiting) = (self.cluster.index, usize::MAX);
         while reserved.len() < waiting {
             waiting = reserved.len();
             reserved.retain(|&(member, host)| {
                 let rules = index.required_rules(index.members[member].class);
                 let gate = self.cluster.gate(&rules);
+                // A spread is only even once all its nodes are up, so on a booting node it cancels no reservation.
                 let is_booting = index.targets.nodes[host].state == NodeState::Booting;
                 let mut broken = gate.broken_on(self.cluster.hosts[host].target);
                 let keeps = self.cluster.has_room(&rules, host)
@@ -107,8 +131,6 @@ impl Scheduler<'_, '_, '_> {
                 !keeps
             });
         }
-        others.extend(reserved.into_iter().map(|(member, _)| member));
-        others
     }
 
     pub(super) fn seat_next(&mut self, demand: &mut Demand, host: usize) {

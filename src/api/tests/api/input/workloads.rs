@@ -98,3 +98,9 @@ fn a_pod_that_is_preempting_needs_no_place() {
     let preempting = object("v1", "Pod", "name: p", "spec: {containers: [{}]}, status: {nominatedNodeName: n}");
     assert_eq!(pod_ids(preempting), [""; 0]);
 }
+
+#[test]
+fn a_pod_that_is_preempting_holds_its_room_on_a_node_of_the_input() {
+    let preempting = object("v1", "Pod", "name: p", "spec: {containers: [{}]}, status: {nominatedNodeName: a}");
+    assert_eq!(pod_ids(preempting + &object("v1", "Node", "name: a", "spec: {}")), ["default/p"]);
+}

@@ -100,9 +100,17 @@ impl Host {
 
     pub fn judge(&self, snapshot: &Snapshot) -> Verdict {
         self.arrivals.iter().try_for_each(|pod| {
-            let verdict = self.admits(snapshot, pod).and_then(|()| self.attaches(snapshot, pod));
+            let later =
+                (pod.node.is_none() && pod.reserved.as_deref() == Some(&self.name)).then(|| self.after_victims());
+            let host = later.as_ref().unwrap_or(self);
+            let verdict = host.admits(snapshot, pod).and_then(|()| host.attaches(snapshot, pod));
             verdict.map_err(|why| format!("{} cannot run on {}: {why}", pod.id(), self.name))
         })
+    }
+
+    /// What a pod that is nominated to the node waits for.
+    fn after_victims(&self) -> Self {
+        Self { residents: self.residents.iter().filter(|pod| !pod.terminating).cloned().collect(), ..self.clone() }
     }
 
     fn admits(&self, snapshot: &Snapshot, pod: &Arc<Pod>) -> Verdict {

@@ -50,8 +50,12 @@ impl<'a> Removed<'a> {
     }
 
     fn movable_pods(self) -> impl Iterator<Item = &'a Pod> {
+        self.workload_pods().filter(|pod| !pod.terminating)
+    }
+
+    fn workload_pods(self) -> impl Iterator<Item = &'a Pod> {
         let pods = self.snapshot.pods.iter().map(|pod| &**pod);
-        pods.filter(move |pod| pod.node.as_ref() == Some(&self.node.name) && pod.is_movable())
+        pods.filter(move |pod| pod.node.as_ref() == Some(&self.node.name) && pod.kind == PodKind::Workload)
     }
 
     fn is_due(&self) -> Verdict {
@@ -61,7 +65,7 @@ impl<'a> Removed<'a> {
         let due = match step.reason {
             Empty => {
                 let wait = policy.empty_after.or(quiet_period);
-                self.movable_pods().next().is_none() && wait.is_some_and(|wait| quiet >= wait)
+                self.workload_pods().next().is_none() && wait.is_some_and(|wait| quiet >= wait)
             }
             Underutilized => quiet_period.is_some_and(|wait| quiet >= wait) && !node.do_not_consolidate,
             Expired => policy.expire_after.is_some_and(|age| snapshot.now.duration_since(node.created) >= age),

@@ -77,7 +77,7 @@ fn each_pool_has_a_budget_of_its_own() {
 #[test]
 fn empty_nodes_and_merges_keep_to_the_budget() {
     let nodes = |pod| cluster([thrifty().budget(Nodes(3))]).fleet(10, linux().node("m5.large"), pod);
-    assert_eq!(nodes(pod("done").terminating()).removed().len(), 3);
+    assert_eq!(nodes(pod("etcd").with(|pod| pod.kind = PodKind::Static)).removed().len(), 3);
     assert_eq!(nodes(pod("web").cpu(1200)).removed().len(), 3);
 }
 

@@ -11,7 +11,8 @@ fn an_empty_node_that_holds_the_headroom_stays() {
 
 #[test]
 fn empty_nodes_beyond_the_headroom_go() {
-    let cluster = cluster([pool()]).fleet(3, linux().node("c5.large"), pod("done").cpu(0).terminating());
+    let cluster =
+        cluster([pool()]).fleet(3, linux().node("c5.large"), pod("etcd").cpu(0).with(|pod| pod.kind = PodKind::Static));
     assert_eq!(cluster.removed().len(), 2);
 }
 

@@ -52,12 +52,11 @@ fn with_consolidation_the_quiet_period_is_that_time() {
 }
 
 #[test]
-fn daemon_static_and_terminating_pods_leave_a_node_empty() {
+fn daemon_and_static_pods_leave_a_node_empty() {
     let cluster = cluster([linux().empty_after(0)])
         .node(linux().node("m5.large").with(|node| node.price = None))
         .pod(pod("logs").daemon_on("node"))
-        .pod(pod("etcd").on("node").with(|pod| pod.kind = PodKind::Static))
-        .pod(pod("done").on("node").terminating());
+        .pod(pod("etcd").on("node").with(|pod| pod.kind = PodKind::Static));
     assert_eq!(cluster.only_move().reason, Empty);
     cluster.pod(pod("web").on("node")).stays();
 }
@@ -72,4 +71,21 @@ fn an_empty_node_that_a_pod_is_on_its_way_to_stays() {
     let cluster = cluster([linux().empty_after(0)]).node(linux().node("m5.large"));
     cluster.clone().pod(pod("web").reserved("node")).stays();
     cluster.pod(pod("web")).stays();
+}
+
+#[test]
+fn a_node_is_not_empty_while_its_last_pod_stops() {
+    for pool in [linux().empty_after(60), linux().consolidating()] {
+        let cluster = cluster([pool]).node(linux().node("m5.large"));
+        cluster.clone().pod(pod("db").on("node").terminating()).keeps("node", &["default/db-0", "terminating"]);
+        assert_eq!(cluster.pod(pod("logs").daemon_on("node").terminating()).removed(), ["node"]);
+    }
+}
+
+#[test]
+fn a_node_stays_for_the_pod_that_is_nominated_to_it() {
+    let cluster = cluster([linux().consolidating()]).node(linux().node("m5.8xlarge")).pod(pod("small").on("node"));
+    let preempted = cluster.pod(pod("victim").cpu(31_000).on("node").terminating());
+    assert_eq!(preempted.removed(), ["node"]);
+    preempted.pod(pod("urgent").cpu(30_000).reserved("node")).stays();
 }

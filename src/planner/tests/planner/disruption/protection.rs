@@ -19,7 +19,7 @@ fn an_annotated_pod_keeps_its_node_and_is_named() {
 
 #[test]
 fn a_protected_pod_that_is_terminating_protects_nothing() {
-    wasteful(thrifty(), |node| node, pod("job").protected().terminating()).only_move();
+    wasteful(thrifty(), |node| node, pod("web")).pod(pod("job").protected().terminating().on("node")).only_move();
 }
 
 #[test]

@@ -93,6 +93,20 @@ fn a_terminating_pod_still_holds_its_room() {
 }
 
 #[test]
+fn a_nominated_pod_holds_its_room_while_its_victims_stop() {
+    let victim = pod("victim").cpu(1500).port(80).on("node").terminating();
+    let cluster = cluster([linux()]).node(node()).pod(victim).pod(pod("urgent").cpu(1500).port(80).reserved("node"));
+    assert_eq!(cluster.placed().nodes, []);
+    assert_eq!(cluster.pod(pod("web")).launch().pods, ["default/web-0"]);
+}
+
+#[test]
+fn a_nomination_lapses_when_the_victims_leave_too_little() {
+    let cluster = cluster([linux()]).node(node()).pod(pod("victim").cpu(500).on("node").terminating());
+    cluster.pod(pod("old").cpu(1000).on("node")).pod(pod("urgent").cpu(1500).reserved("node")).launch();
+}
+
+#[test]
 fn a_pod_can_name_an_existing_node() {
     for key in [HOSTNAME, NODE_NAME_FIELD] {
         let cluster = cluster([linux()]).node(node()).node(node().named("other"));
