@@ -53,6 +53,10 @@ impl Vector {
         }
     }
 
+    pub fn add_to(&mut self, axis: usize, amount: i64) {
+        self.0[axis] += amount;
+    }
+
     pub fn lower_to(&mut self, other: &Self) {
         for (mine, other) in self.0.iter_mut().zip(other.iter()) {
             *mine = (*mine).min(*other);
@@ -80,6 +84,10 @@ impl<'a> Axes<'a> {
 
     pub fn len(&self) -> usize {
         self.resources.len() + self.drivers.len()
+    }
+
+    pub fn of_driver(&self, driver: &str) -> Option<usize> {
+        Some(self.resources.len() + self.drivers.iter().position(|it| *it == driver)?)
     }
 
     pub fn project(&self, resources: &Resources, volumes: impl Fn(&str) -> i64) -> Vector {

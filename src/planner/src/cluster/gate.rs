@@ -50,8 +50,9 @@ impl<'i, 'a> Cluster<'i, 'a> {
             let more = addresses_taken(host.addressed + 1, prefixes) - addresses_taken(host.addressed, prefixes);
             more <= self.ledger.free_addresses(subnet)
         };
+        let is_attached = |claim| self.attached.get(&(id, claim)).is_some_and(|users| *users > 0);
         host.open
-            && class.need.fits_in(&host.room)
+            && class.need_beside(is_attached).fits_in(&host.room)
             && rules.mask.contains(host.target)
             && rules.local.iter().all(|rule| rule.test == Test::Near || self.passes(rule, Some(id), 0))
             && has_address()

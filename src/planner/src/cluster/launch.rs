@@ -92,10 +92,12 @@ impl Cluster<'_, '_> {
     pub fn order(&self, guests: &[Seat], offer: usize) -> Order {
         let (index, targets) = (self.index, &self.index.targets);
         let mut order = Order { mask: index.usable.clone(), need: Vector::zero(index.axes.len()), addressed: 0 };
+        let mut attached = FxHashSet::default();
         let class_of = |seat: &Seat| index.members[seat.member].class;
         for run in guests.chunk_by(|a, b| (class_of(a), a.level) == (class_of(b), b.level)) {
             let (class, rules) = (index.class_of(run[0].member), index.rules(class_of(&run[0]), run[0].level));
-            order.need.add(&class.need, run.len() as i64);
+            order.need.add(&class.need_beside(|claim| !attached.insert(claim)), 1);
+            order.need.add(&class.need_beside(|_| true), run.len() as i64 - 1);
             order.addressed += if class.spec.host_network { 0 } else { run.len() as u32 };
             let pinned = rules.columns.iter().map(|column| targets.in_domain(column, column.domain(offer)));
             // The same spreads must count the pod, and the DaemonSet pods that it wants to be near must be there.

@@ -6,6 +6,7 @@ mod ledger;
 mod tally;
 
 use mullion_model::{NodeState, PodKind};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::{
     launch::{Launch, Order, Thrift},
@@ -58,6 +59,8 @@ pub(crate) struct Cluster<'i, 'a> {
     pub ledger: Ledger<'a>,
     /// The offers that limits and subnets allow, as far as spreads are concerned. It is not kept up to date.
     pub attainable: Mask,
+    /// By host and claim: how many pods use a volume that several may.
+    attached: FxHashMap<(usize, &'a str), i32>,
     log: Vec<Change>,
 }
 
@@ -71,6 +74,7 @@ impl<'i, 'a> Cluster<'i, 'a> {
             tally: Tally::new(index),
             ledger: Ledger::new(index),
             attainable: index.usable.clone(),
+            attached: FxHashMap::default(),
             log: Vec::new(),
         };
         for (id, node) in targets.nodes.iter().enumerate() {
@@ -89,7 +93,7 @@ impl<'i, 'a> Cluster<'i, 'a> {
                 cluster.count_host(id, 1);
             }
         }
-        let mut arrived = rustc_hash::FxHashSet::default();
+        let mut arrived = FxHashSet::default();
         for (member, entry) in index.members.iter().enumerate() {
             let Some(node) = entry.node.filter(|node| cluster.hosts[*node].present) else { continue };
             cluster.seat(node, Seat { member, level: usize::MAX });
@@ -270,7 +274,12 @@ impl<'i, 'a> Cluster<'i, 'a> {
 
     fn count_pod(&mut self, id: usize, member: usize, sign: i32) {
         let (class, host) = (self.index.members[member].class, &mut self.hosts[id]);
-        host.room.add(&self.index.classes[class].need, (-sign).into());
+        let need = self.index.classes[class].need_beside(|claim| {
+            let users = self.attached.entry((id, claim)).or_default();
+            *users += sign;
+            *users > sign.max(0)
+        });
+        host.room.add(&need, (-sign).into());
         self.tally.count_pod(self.index, class, host.target, Some(id), sign);
         if host.subnet.is_some() && !self.index.classes[class].spec.host_network {
             self.ledger.count_addresses(self.index, host, -1);

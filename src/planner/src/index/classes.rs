@@ -1,5 +1,7 @@
 //! Classes: pods that no rule can tell apart.
 
+use std::borrow::Cow;
+
 use mullion_model::{Pod, PodSpec, Snapshot};
 
 use super::{
@@ -17,11 +19,25 @@ use crate::{
 pub(crate) struct Class<'a> {
     pub spec: &'a PodSpec,
     pub traits: Traits<'a>,
+    /// What one of them takes on a node of its own.
     pub need: Vector,
+    /// The claims whose attachment they share with other pods of their node, each with its axis in `need`.
+    pub attached_once: Vec<(&'a str, usize)>,
     /// The counters that count these pods, ascending.
     pub marks: Vec<usize>,
     /// Their own rules, and the anti-affinity of others that selects them.
     pub checks: Vec<Check>,
+}
+
+impl<'a> Class<'a> {
+    /// What one of them takes on a node that has some of the shared volumes attached.
+    pub fn need_beside(&self, mut is_attached: impl FnMut(&'a str) -> bool) -> Cow<'_, Vector> {
+        let mut need = Cow::Borrowed(&self.need);
+        for (_, axis) in self.attached_once.iter().filter(|(claim, _)| is_attached(claim)) {
+            need.to_mut().add_to(*axis, -1);
+        }
+        need
+    }
 }
 
 /// Merges the roster's cohorts into classes, and gives each member its class.
@@ -65,9 +81,10 @@ pub(crate) fn classify<'a>(
         marks.sort_unstable();
         marks.dedup();
         let spec = roster.specs.values[traits.spec];
-        let Volumes { drivers, .. } = &roster.volumes.values[traits.volumes];
+        let Volumes { drivers, attached_once, .. } = &roster.volumes.values[traits.volumes];
         let need = axes.project(&spec.requests, |driver| drivers.iter().filter(|it| **it == driver).count() as i64);
-        Class { spec, traits, need, marks, checks }
+        let attached_once = attached_once.iter().filter_map(|(claim, driver)| Some((*claim, axes.of_driver(driver)?)));
+        Class { spec, traits, need, attached_once: attached_once.collect(), marks, checks }
     };
     (keys.values.into_iter().map(class).collect(), counters)
 }

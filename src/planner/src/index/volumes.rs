@@ -7,6 +7,8 @@ use rustc_hash::FxHashMap;
 pub(crate) struct Volumes<'a> {
     /// The driver of each volume that has one.
     pub drivers: Vec<&'a str>,
+    /// The claim and driver of those among them that other pods use too. A node attaches each of them once.
+    pub attached_once: Vec<(&'a str, &'a str)>,
     /// For each volume that some nodes cannot reach, its terms.
     pub terms: Vec<&'a [Requirements]>,
     pub shared: Vec<Shared<'a>>,
@@ -30,7 +32,9 @@ pub(crate) struct Claims<'a> {
 }
 
 struct Users<'a> {
+    /// Those that are not terminating, and all.
     count: usize,
+    with_terminating: usize,
     /// The one that has the claim, or will get it first.
     first: &'a Pod,
     /// Whether they are on several nodes already, so that keeping them together would preserve nothing.
@@ -55,11 +59,18 @@ fn claims_of(pod: &Pod) -> impl Iterator<Item = &str> {
 impl<'a> Claims<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
         let mut users = FxHashMap::default();
-        let is_exclusive = snapshot.claims.values().any(|claim| claim.access != Access::ManyNodes);
-        for pod in snapshot.pods.iter().take_while(|_| is_exclusive).filter(|pod| !pod.terminating) {
+        for pod in snapshot.pods.iter().take_while(|_| !snapshot.claims.is_empty()) {
             for name in claims_of(pod) {
-                let none = Users { count: 0, first: pod, are_apart: false };
-                let Users { count, first, are_apart } = users.entry((&*pod.namespace, name)).or_insert(none);
+                let none = Users { count: 0, with_terminating: 0, first: pod, are_apart: false };
+                let Users { count, with_terminating, first, are_apart } =
+                    users.entry((&*pod.namespace, name)).or_insert(none);
+                *with_terminating += 1;
+                if pod.terminating {
+                    continue;
+                }
+                if *count == 0 {
+                    *first = pod;
+                }
                 *count += 1;
                 *are_apart |= first.node.is_some() && pod.node.is_some() && first.node != pod.node;
                 *first = std::cmp::min_by_key(*first, &**pod, |it| (it.node.is_none(), &it.name));
@@ -79,7 +90,9 @@ impl<'a> Claims<'a> {
                 continue;
             };
             claim.problem.as_deref().into_iter().for_each(&mut refuse);
-            let users = self.users.get(&(&*pod.namespace, name)).filter(|users| users.count > 1 && !pod.terminating);
+            let users = self.users.get(&(&*pod.namespace, name)).filter(|users| users.with_terminating > 1);
+            volumes.attached_once.extend(users.and(claim.driver.as_deref()).map(|driver| (id.as_str(), driver)));
+            let users = users.filter(|users| users.count > 1 && !pod.terminating);
             let attaches = claim.driver.as_deref().is_none_or(|driver| !UNATTACHED.contains(&driver));
             match (claim.access, users) {
                 (Access::OnePod, Some(Users { first, .. })) if first.name != pod.name => {

@@ -56,8 +56,9 @@ impl Proposal {
             Test::Near => None,
         });
         let marks = class.marks.iter().copied().filter(|counter| index.counters.list[*counter].column.is_none());
-        let item =
-            self.items.id(Item { need: class.need.clone(), family, marks: marks.collect(), caps: caps.collect() });
+        // The packer cannot count a volume once for several pods. The gate does, and turns away what is too much.
+        let need = class.need_beside(|_| true).into_owned();
+        let item = self.items.id(Item { need, family, marks: marks.collect(), caps: caps.collect() });
         self.counts.resize(self.items.values.len(), 0);
         self.addressed.resize(self.items.values.len(), false);
         self.addressed[item] |= !class.spec.host_network;

@@ -144,3 +144,32 @@ fn users_of_a_claim_that_are_apart_already_can_be_moved() {
     let cluster = with_volume(Access::OneNode).fleet(1, linux().node("m5.large"), db.clone());
     assert_eq!(cluster.node(linux().node("m5.large").drifted()).pod(db.on("node")).only_move().launch.len(), 1);
 }
+
+#[test]
+fn a_volume_that_many_pods_share_is_one_attachment() {
+    for access in [Access::OneNode, Access::ManyNodes] {
+        let cluster = with_volume(access).pods(10, pod("web").claim("data")).pods(8, pod("api").claim("data"));
+        assert_eq!(cluster.launch().instance_type, "c5.large");
+    }
+}
+
+#[test]
+fn a_node_at_its_attach_limit_takes_more_users_of_a_volume_that_it_has() {
+    let node = linux().node("m5.large").with(|node| node.volume_limits = [(EBS_DRIVER.into(), 1)].into());
+    for user in [pod("db").on("node"), pod("db").on("node").terminating()] {
+        let cluster = with_volume(Access::OneNode).node(node.clone()).pod(user.claim("data"));
+        assert_eq!(cluster.pods(3, pod("backup").claim("data")).placed().nodes, []);
+    }
+}
+
+#[test]
+fn running_pods_that_share_a_volume_leave_the_other_attachments_free() {
+    let cluster = with_volume(Access::OneNode).node(linux().node("m5.large"));
+    assert_eq!(stateful(cluster.pods(6, pod("web").claim("data").on("node")), 4).placed().assigned.len(), 3);
+}
+
+#[test]
+fn shared_volumes_still_count_once_each() {
+    let pair = |cluster: Cluster, claim: &str| cluster.claim(claim, &[]).pods(2, pod(claim).claim(claim));
+    assert_eq!(["a", "b", "c", "d", "e", "f"].into_iter().fold(cluster([linux()]), pair).placed().nodes.len(), 2);
+}
