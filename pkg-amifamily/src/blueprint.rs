@@ -4,6 +4,7 @@ use mullion_model::{Labels, Os, Price, Taint};
 
 use crate::{
     Disk, Disks, Family, Kubelet, capacity,
+    devices::Devices,
     disks::Storage,
     userdata::{self, Cidr, Format},
 };
@@ -33,6 +34,8 @@ pub struct Settings {
     pub excluded_snat_cidrs: Vec<String>,
     /// How many network interfaces carry no pod addresses.
     pub reserved_interfaces: u32,
+    /// The thousandths of a type's nominal memory that its nodes do not report. Unset, 75.
+    pub memory_overhead_permille: Option<u32>,
 }
 
 /// A setting that cannot be honoured.
@@ -76,6 +79,7 @@ pub struct Blueprint {
     pub(crate) settings: Settings,
     pub(crate) storage: Storage,
     pub(crate) format: Format,
+    pub(crate) devices: Devices,
 }
 
 impl Blueprint {
@@ -95,10 +99,10 @@ impl Blueprint {
                 errors.push(SettingError::new(SettingError::EXCLUDED_SNAT_CIDRS, problem));
             }
         }
-        match Format::read(&mut settings) {
-            Ok(format) if errors.is_empty() => {
+        match Format::read(&mut settings).and_then(|format| Ok((format.devices()?, format))) {
+            Ok((devices, format)) if errors.is_empty() => {
                 capacity::apply_defaults(&mut settings.kubelet, settings.family.os());
-                Ok(Self { storage: Storage::new(settings.family, &settings.disks), settings, format })
+                Ok(Self { storage: Storage::new(settings.family, &settings.disks), settings, format, devices })
             }
             outcome => Err(errors.into_iter().chain(outcome.err()).collect()),
         }

@@ -13,7 +13,7 @@ const ADDRESSES_PER_PREFIX: i64 = 16;
 pub struct NodeSize {
     /// Its capacity.
     pub capacity: Resources,
-    /// Its capacity, less reservations and hard eviction thresholds.
+    /// Its capacity, less reservations, hard eviction thresholds and huge pages.
     pub allocatable: Resources,
     /// How many EBS volumes its pods can attach.
     pub volume_limit: u32,
@@ -88,6 +88,18 @@ impl Blueprint {
         prefix_delegation: bool,
         learnt_memory: Option<Quantity>,
     ) -> Result<NodeSize, Unsuitable> {
+        self.corrected_size(instance_type, prefix_delegation, |capacity| {
+            capacity.memory = learnt_memory.map_or(capacity.memory, Quantity::units);
+        })
+    }
+
+    /// As [`Blueprint::size`], but `correct` may change the estimated capacity before the reservations are taken off.
+    pub fn corrected_size(
+        &self,
+        instance_type: &InstanceType,
+        prefix_delegation: bool,
+        correct: impl FnOnce(&mut Resources),
+    ) -> Result<NodeSize, Unsuitable> {
         self.family().check_type(instance_type)?;
         let windows = self.family().os() == Os::Windows;
         let prefix_delegation = prefix_delegation && windows && instance_type.hypervisor != "xen";
@@ -95,7 +107,7 @@ impl Blueprint {
         let instance_store = instance_type.local_nvme_gb.filter(|_| self.settings.raid0);
         let mut capacity = Resources {
             cpu: i64::from(instance_type.vcpus) * 1000,
-            memory: learnt_memory.map_or_else(|| estimated_memory(instance_type), Quantity::units),
+            memory: estimated_memory(instance_type, self.settings.memory_overhead_permille),
             pods: numbers.max_pods.into(),
             ephemeral_storage: instance_store.map_or(self.storage.pod_bytes, |gb| i64::from(gb) * 1_000_000_000),
             ..Resources::default()
@@ -104,8 +116,9 @@ impl Blueprint {
             let slots = i64::from(instance_type.addresses_per_interface.saturating_sub(1));
             capacity.addresses = slots * if prefix_delegation { ADDRESSES_PER_PREFIX } else { 1 };
         } else {
-            add_accelerators(&mut capacity, instance_type);
+            self.devices.add_to(&mut capacity, instance_type);
         }
+        correct(&mut capacity);
         let allocatable = allocatable(&capacity, &self.settings.kubelet, numbers)?;
         Ok(NodeSize {
             capacity,
@@ -134,10 +147,12 @@ fn allocatable(capacity: &Resources, kubelet: &Kubelet, numbers: KubeletNumbers)
     let evicts = |signal, whole| kubelet.eviction_hard.get(&signal).map_or(0, |threshold| threshold.of(whole));
     let (kube, system) = (kubelet.kube_reserved, kubelet.system_reserved);
     let (memory, disk) = (capacity.memory, capacity.ephemeral_storage);
+    let huge_pages = capacity.extended.iter().filter(|(name, _)| name.starts_with(names::HUGE_PAGES));
+    let outside_huge_pages = huge_pages.map(|(_, bytes)| *bytes).fold(memory, i64::saturating_sub);
     let left = Resources {
         cpu: less(capacity.cpu, [numbers.reserved_cpu.millis(), system.cpu.map_or(0, Quantity::millis), 0]),
         memory: less(
-            memory,
+            outside_huge_pages,
             [numbers.reserved_memory.units(), bytes(system.memory), evicts(Signal::MemoryAvailable, memory)],
         ),
         ephemeral_storage: less(
@@ -154,32 +169,15 @@ fn allocatable(capacity: &Resources, kubelet: &Kubelet, numbers: KubeletNumbers)
     }
 }
 
-/// The nominal size less 7.5% for the hypervisor and the kernel; Graviton keeps 64 MiB more.
-fn estimated_memory(instance_type: &InstanceType) -> i64 {
+/// The nominal size less a share for the hypervisor and the kernel; Graviton keeps 64 MiB more.
+fn estimated_memory(instance_type: &InstanceType, overhead_permille: Option<u32>) -> i64 {
     let mib =
         u64::from(instance_type.memory_mib.saturating_sub(if instance_type.arch == Arch::Arm64 { 64 } else { 0 }));
-    (mib - (mib * 75).div_ceil(1000)).cast_signed() * MIB
+    mib.saturating_sub((mib * u64::from(overhead_permille.unwrap_or(75))).div_ceil(1000)).cast_signed() * MIB
 }
 
 /// 6% of the first core, 1% of the second, 0.5% of the next two and 0.25% of the rest.
 fn linux_reserved_cpu(vcpus: u32) -> Quantity {
     let beyond = |cores: u32| i64::from(vcpus.saturating_sub(cores));
     Quantity::from_millis(60 + 10 * beyond(1).min(1) + 5 * beyond(2).min(2) + 5 * beyond(4) / 2)
-}
-
-/// What the vendors' device plugins advertise. None of them runs on Windows.
-fn add_accelerators(capacity: &mut Resources, instance_type: &InstanceType) {
-    for device in [&instance_type.gpu, &instance_type.accelerator].into_iter().flatten() {
-        let resource = match &*device.manufacturer {
-            "nvidia" => names::NVIDIA_GPU,
-            "amd" => "amd.com/gpu",
-            "habana" => "habana.ai/gaudi",
-            "aws" => "aws.amazon.com/neuron",
-            _ => continue,
-        };
-        capacity.set(resource, device.count.into());
-        if device.cores > 0 {
-            capacity.set("aws.amazon.com/neuroncore", i64::from(device.count) * i64::from(device.cores));
-        }
-    }
 }

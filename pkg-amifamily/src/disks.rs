@@ -153,6 +153,15 @@ impl Storage {
 }
 
 impl Blueprint {
+    /// Whether the settings leave the volumes to the family.
+    pub fn has_default_disks(&self) -> bool {
+        match &self.settings.disks {
+            Disks::Default => true,
+            Disks::Given(given) => given.is_empty(),
+            Disks::GivenWithRoot { .. } | Disks::FromImage { .. } => false,
+        }
+    }
+
     /// The device of the EBS volume that holds the pods, and its size in GiB.
     pub fn pod_disk(&self) -> (&str, i64) {
         (&self.storage.pod_device, self.storage.pod_bytes >> 30)

@@ -136,14 +136,40 @@ impl WindowsRelease {
     /// assert_eq!(WindowsRelease::builds_for_image("app:ltsc2019-ltsc2022"), None);
     /// ```
     pub fn builds_for_image(image: &str) -> Option<&'static [&'static str]> {
-        let (_, tag) = image.rsplit('/').next()?.split_once(':')?;
-        let mut years = tag.split("ltsc").skip(1);
-        match (years.next()?.get(..4)?, years.next()) {
-            ("2019", None) => Some(const { &[Self::Server2019.build()] }),
+        Self::builds_by_tag(image, ["windows", "nanoserver", "servercore"].iter().any(|word| image.contains(word)))
+    }
+
+    /// The same for an image that is known to be for Windows, in whose tag a bare `1809` cannot be mere chance.
+    ///
+    /// ```
+    /// # use mullion_amifamily::WindowsRelease;
+    /// assert_eq!(WindowsRelease::builds_for_windows_image("shop:2.1-1809").unwrap(), ["10.0.17763"]);
+    /// assert_eq!(WindowsRelease::builds_for_windows_image("shop:2.1.1809"), None);
+    /// assert_eq!(WindowsRelease::builds_for_image("shop:2.1-1809"), None);
+    /// ```
+    pub fn builds_for_windows_image(image: &str) -> Option<&'static [&'static str]> {
+        Self::builds_by_tag(image, true)
+    }
+
+    /// The build that the tag names comes first.
+    fn builds_by_tag(image: &str, is_windows: bool) -> Option<&'static [&'static str]> {
+        let (_, tag) = image.split('@').next()?.rsplit('/').next()?.split_once(':')?;
+        let is_named = |release: &Self| {
+            let (long_term, version) = match release {
+                Self::Server2019 => ("ltsc2019", Some("1809")),
+                Self::Server2022 => ("ltsc2022", None),
+                Self::Server2025 => ("ltsc2025", None),
+            };
+            let is_version = |word: &str| Some(word) == version || word.starts_with(release.build());
+            tag.contains(long_term) || (is_windows && tag.split(['-', '_']).any(is_version))
+        };
+        let mut named = Self::ALL.into_iter().filter(is_named);
+        match (named.next()?, named.next()) {
+            (Self::Server2019, None) => Some(const { &[Self::Server2019.build()] }),
             // From 2022 on, a host also runs the images of the release before it.
-            ("2022", None) => Some(const { &[Self::Server2022.build(), Self::Server2025.build()] }),
-            ("2025", None) => Some(const { &[Self::Server2025.build()] }),
-            _ => None,
+            (Self::Server2022, None) => Some(const { &[Self::Server2022.build(), Self::Server2025.build()] }),
+            (Self::Server2025, None) => Some(const { &[Self::Server2025.build()] }),
+            (_, Some(_)) => None,
         }
     }
 

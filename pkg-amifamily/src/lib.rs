@@ -20,6 +20,7 @@
 
 mod blueprint;
 mod capacity;
+mod devices;
 mod disks;
 mod family;
 mod images;

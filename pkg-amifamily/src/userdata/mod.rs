@@ -19,7 +19,7 @@ use registration::Registration;
 pub(crate) use values::check_values;
 pub use values::kubelet_may_set;
 
-use crate::{Blueprint, Family, KubeletNumbers, SettingError, Settings};
+use crate::{Blueprint, Family, KubeletNumbers, SettingError, Settings, devices::Devices};
 
 /// The most bytes of user data that EC2 accepts, before base64.
 pub const USER_DATA_LIMIT: usize = 16 * 1024;
@@ -67,6 +67,12 @@ impl Format {
             Family::Al2023 => nodeadm::read(text, &mut settings.kubelet, &mut settings.raid0).map(Self::Nodeadm),
         };
         format.map_err(|problem| SettingError::new(SettingError::USER_DATA, problem))
+    }
+
+    /// The huge pages and GPU slices that the user's part sets up. What a script does cannot be known.
+    pub(crate) fn devices(&self) -> Result<Devices, SettingError> {
+        let Self::Bottlerocket(document) = self else { return Ok(Devices::default()) };
+        Devices::of_bottlerocket(document).map_err(|problem| SettingError::new(SettingError::USER_DATA, problem))
     }
 }
 

@@ -179,3 +179,34 @@ fn custom_networking_takes_one_interface_from_the_pods() {
     assert!(user_data(custom("AL2023")).unwrap().contains("maxPods: 20"));
     assert!(user_data(custom("Windows")).unwrap_err().starts_with("reservedENIs"));
 }
+
+fn bottlerocket(user_data: &str) -> Settings {
+    Settings { user_data: Some(user_data.into()), ..settings("Bottlerocket") }
+}
+
+#[test]
+fn time_slicing_multiplies_the_gpus_and_renames_them_unless_told_not_to() {
+    let gpus = |more: &str| {
+        let text =
+            format!("[settings.kubelet-device-plugins.nvidia]\ndevice-sharing-strategy = 'time-slicing'\n{more}");
+        Vec::from_iter(size_with(bottlerocket(&text), "g5.12xlarge").unwrap().allocatable.extended)
+    };
+    assert_eq!(gpus(""), [("nvidia.com/gpu.shared".to_owned(), 8)]);
+    assert_eq!(gpus("time-slicing = {replicas = 5, rename-by-default = false}"), [(names::NVIDIA_GPU.to_owned(), 20)]);
+}
+
+#[test]
+fn huge_pages_in_user_data_come_out_of_the_allocatable_memory() {
+    let plain = size("Bottlerocket", "m5.2xlarge").allocatable.memory;
+    for (text, resource) in [
+        ("[settings.kernel.sysctl]\n'vm.nr_hugepages' = '2048'", "hugepages-2Mi"),
+        ("[settings.boot.kernel-parameters]\nhugepages = ['2048']", "hugepages-2Mi"),
+        ("[settings.boot.kernel-parameters]\nhugepagesz = ['1G']\nhugepages = ['4']", "hugepages-1Gi"),
+    ] {
+        let left = size_with(bottlerocket(text), "m5.2xlarge").unwrap().allocatable;
+        assert_eq!((left.get(resource), plain - left.memory), (4096 * MIB, 4096 * MIB), "{text}");
+        assert_eq!(size_with(bottlerocket(text), "c5.large"), Err(Unsuitable::NoMemoryLeft));
+    }
+    let refusal = user_data(bottlerocket("[settings.kernel.sysctl]\n'vm.nr_hugepages' = 'many'")).unwrap_err();
+    assert!(refusal.contains("vm.nr_hugepages"), "{refusal}");
+}

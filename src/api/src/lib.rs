@@ -24,6 +24,6 @@ pub use definitions::{ConvertError, Definitions, Finding, Object, Severity};
 pub use fault::Fault;
 pub use machine::Machine;
 pub use provisioner::{Provisioner, ProvisionerSpec, ProvisionerStatus};
-pub use recipe::{Current, Drifted, Hashes, Recipe, RecipeFaults, Surroundings};
+pub use recipe::{Current, Drifted, Hashes, Learnt, Recipe, RecipeFaults, Surroundings};
 pub use scalar::{Amount, Period, Share};
 pub use template::{NodeTemplate, NodeTemplateSpec, NodeTemplateStatus};

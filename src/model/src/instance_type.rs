@@ -165,7 +165,7 @@ impl InstanceType {
     }
 
     /// `im4gn` gives `im` and `4`. High-memory names carry their size in between: `u-6tb1` gives `u` and `1`.
-    fn category_and_generation(&self) -> Option<(&str, &str)> {
+    pub(crate) fn category_and_generation(&self) -> Option<(&str, &str)> {
         let family = self.family();
         let (category, rest) = family.split_at(family.bytes().position(|byte| !byte.is_ascii_lowercase())?);
         let rest = rest.strip_prefix('-').and_then(|rest| rest.split_once("tb")).map_or(rest, |(_, rest)| rest);

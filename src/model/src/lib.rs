@@ -5,6 +5,7 @@
 mod budget;
 pub mod catalogue;
 mod instance_type;
+mod interfaces;
 mod market;
 pub mod names;
 mod node;

@@ -70,6 +70,12 @@ pub const EPHEMERAL_STORAGE: &str = "ephemeral-storage";
 pub const POD_ADDRESS: &str = "vpc.amazonaws.com/PrivateIPv4Address";
 /// NVIDIA GPUs.
 pub const NVIDIA_GPU: &str = "nvidia.com/gpu";
+/// Branch network interfaces, of which each pod with its own security groups takes one.
+pub const POD_ENI: &str = "vpc.amazonaws.com/pod-eni";
+/// Elastic Fabric Adapter interfaces.
+pub const EFA: &str = "vpc.amazonaws.com/efa";
+/// How the names of huge page resources begin. They are counted in bytes.
+pub const HUGE_PAGES: &str = "hugepages-";
 /// The CSI driver of EBS volumes.
 pub const EBS_DRIVER: &str = "ebs.csi.aws.com";
 
@@ -94,3 +100,11 @@ pub fn is_well_known(key: &str) -> bool {
     matches!(key, OS | WINDOWS_BUILD | ZONE | ZONE_ID | REGION | CAPACITY_TYPE | INSTANCE_PODS)
         || crate::TypeLabel::from_key(key).is_some()
 }
+
+/// Labels that Karpenter puts on its nodes and Mullion never does.
+pub const KARPENTER_ONLY_LABELS: [&str; 4] = [
+    "karpenter.sh/registered",
+    "karpenter.sh/initialized",
+    "karpenter.k8s.aws/ec2nodeclass",
+    "karpenter.k8s.aws/instance-ami-id",
+];

@@ -34,6 +34,8 @@ pub struct Pool {
     pub shapes: Arc<[Shape]>,
     /// Types that its requirements allow and that cannot be used.
     pub excluded: Arc<[Excluded]>,
+    /// The types whose memory real nodes have reported. That of the others is an estimate.
+    pub measured_types: Vec<String>,
     /// Offerings to avoid for now.
     pub set_aside: Vec<SetAside>,
     /// Why it must launch nothing at present, such as a template that is not ready.

@@ -37,6 +37,7 @@ impl Resources {
             names::CPU if amount % 1000 == 0 => (amount / 1000).to_string(),
             names::CPU => format!("{amount}m"),
             names::MEMORY | names::EPHEMERAL_STORAGE => Quantity::from_units(amount).to_string(),
+            _ if name.starts_with(names::HUGE_PAGES) => Quantity::from_units(amount).to_string(),
             _ => amount.to_string(),
         }
     }

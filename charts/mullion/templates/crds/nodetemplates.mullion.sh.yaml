@@ -163,6 +163,70 @@ spec:
               context:
                 description: Handed to CreateFleet as its `Context`.
                 type: string
+              declaredCapacity:
+                description: >-
+                  What nodes will have, where the estimate is wrong or cannot know. Of two
+                  entries that give one resource for a type, the first counts. Real nodes overrule it. It
+                  sets nothing up on a node, and changing it replaces none.
+                items:
+                  description: What the nodes of some instance types will report.
+                  properties:
+                    requirements:
+                      description: "The nodes that it is about, by the labels of their type and Provisioner. Default: all."
+                      items:
+                        description: A rule about one node label.
+                        properties:
+                          key:
+                            description: The label. A key may appear in several requirements, all of which must hold.
+                            maxLength: 317
+                            minLength: 1
+                            type: string
+                          minValues:
+                            description: How many distinct values of the label a launch must be able to choose from.
+                            format: int64
+                            maximum: 50
+                            minimum: 1
+                            type: integer
+                          operator:
+                            description: How the label is compared with `values`.
+                            enum:
+                            - In
+                            - NotIn
+                            - Exists
+                            - DoesNotExist
+                            - Gt
+                            - Lt
+                            - Gte
+                            - Lte
+                            type: string
+                          values:
+                            description: >-
+                              One or more for `In`, none for `Exists` and `DoesNotExist`, one whole number
+                              for the comparisons.
+                            items:
+                              maxLength: 63
+                              type: string
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                      type: array
+                    resources:
+                      additionalProperties:
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                        x-kubernetes-int-or-string: true
+                      description: >-
+                        Their `status.capacity` of `memory`, `ephemeral-storage`, huge pages or
+                        extended resources such as `nvidia.com/gpu`. Reservations are taken off as usual.
+                      type: object
+                    volumeLimit:
+                      description: How many EBS volumes their pods can attach.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  type: object
+                type: array
               detailedMonitoring:
                 description: Whether CloudWatch gets the instance's metrics every minute. Default false.
                 type: boolean
@@ -207,6 +271,15 @@ spec:
               launchTemplate:
                 description: "Refused: Mullion writes its own launch templates, since they carry each node's labels, taints and reservations."
                 type: string
+              memoryOverheadPercent:
+                description: >-
+                  The percentage of a type's nominal memory that the hypervisor and the kernel
+                  keep. Default 7.5. It applies until a node of the type has reported its memory, and
+                  changing it replaces no node.
+                format: double
+                maximum: 50
+                minimum: 0
+                type: number
               metadataOptions:
                 description: "Access to the instance metadata service. Default: enabled, tokens required, hop limit 2. Once this is written, the members that it leaves out are left to EC2."
                 properties:

@@ -489,6 +489,40 @@ spec:
                 description: When the number of nodes last changed.
                 format: date-time
                 type: string
+              learnt:
+                description: >-
+                  What its nodes have reported, by instance type. Plans use it in place of
+                  estimates and declared capacity.
+                properties:
+                  instanceTypes:
+                    additionalProperties:
+                      description: What the nodes of one type have reported. What is missing is estimated.
+                      properties:
+                        allocatable:
+                          additionalProperties:
+                            type: string
+                          default: {}
+                          description: How much of their CPU, memory and disk pods can use.
+                          type: object
+                        capacity:
+                          additionalProperties:
+                            type: string
+                          default: {}
+                          description: Their memory, disk, huge pages and extended resources.
+                          type: object
+                        volumeLimit:
+                          description: How many EBS volumes their pods can attach.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                      type: object
+                    description: The figures, by instance type.
+                    type: object
+                  revision:
+                    default: ""
+                    description: The settings that the nodes were launched with.
+                    type: string
+                type: object
               machineSequence:
                 default: 0
                 description: The number in the name of its latest Machine.

@@ -23,14 +23,6 @@ const BOOKKEEPING: [&str; 8] = [
     "kustomize.toolkit.fluxcd.io/",
 ];
 
-/// Labels that Karpenter puts on its nodes and Mullion never does.
-const DROPPED_LABELS: [&str; 4] = [
-    "karpenter.sh/registered",
-    "karpenter.sh/initialized",
-    "karpenter.k8s.aws/ec2nodeclass",
-    "karpenter.k8s.aws/instance-ami-id",
-];
-
 /// The YAML writer failed.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write the manifests: {0}")]
@@ -76,7 +68,7 @@ impl Definitions {
             Origin::KarpenterNodePool => Some(names::KARPENTER_NODE_POOL),
         });
         let pool_labels: BTreeSet<_> = pool_labels.collect();
-        let dropped = DROPPED_LABELS.into_iter().filter(|_| !pool_labels.is_empty());
+        let dropped = names::KARPENTER_ONLY_LABELS.into_iter().filter(|_| !pool_labels.is_empty());
         let dropped = dropped.map(|key| (key, format!("selects on {key}, which Mullion's nodes do not have")));
         let renamed = |key| (key, format!("selects on {key}, which becomes {} on Mullion's nodes", names::PROVISIONER));
         pool_labels.iter().copied().map(renamed).chain(dropped).collect()

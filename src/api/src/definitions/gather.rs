@@ -36,7 +36,21 @@ impl Gathered {
         for (object, Object(kind)) in objects.iter().enumerate() {
             gathered.move_kubelet_to_pools(kind, &mut Notes { object, findings });
         }
+        gathered.add_overlays(objects, findings);
         gathered
+    }
+
+    fn add_overlays(&mut self, objects: &[Object], findings: &mut Vec<Finding>) {
+        let mut overlays = BTreeMap::new();
+        for (object, Object(kind)) in objects.iter().enumerate() {
+            let Kind::NodeOverlay(overlay) = kind else { continue };
+            let mut notes = Notes { object, findings };
+            overlay.validate().into_iter().for_each(|fault| notes.refuse(&fault.path, fault.message));
+            overlay.not_honoured().into_iter().for_each(|fault| notes.warn("NotHonoured", &fault.path, fault.message));
+            // As with `kubectl apply`, a later one replaces an earlier one of its name.
+            overlays.insert(&overlay.metadata.name, &**overlay);
+        }
+        self.templates.values_mut().for_each(|(template, _)| template.spec.add_overlays(overlays.values().copied()));
     }
 
     /// Whether the template that a pool names is of a kind that it can use. Classes are for NodePools alone.

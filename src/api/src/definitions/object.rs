@@ -4,7 +4,7 @@ use serde::de::value::{self, UnitDeserializer};
 use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 
-use crate::karpenter::{Generation, Manifest, NodeClassSpec, NodePoolSpec};
+use crate::karpenter::{Generation, Manifest, NodeClassSpec, NodeOverlay, NodePoolSpec};
 use crate::provisioner::{Provisioner, ProvisionerSpec};
 use crate::template::{NodeTemplate, NodeTemplateSpec};
 
@@ -20,6 +20,7 @@ pub(super) enum Kind {
     AwsNodeTemplate(Box<NodeTemplate>),
     NodePool(Generation, Box<Manifest<NodePoolSpec>>),
     NodeClass(Generation, Box<Manifest<NodeClassSpec>>),
+    NodeOverlay(Box<NodeOverlay>),
     /// A kind that changes what Karpenter does, with what Mullion does instead.
     NotHonoured(&'static str),
     /// An object that could not be read, by name.
@@ -51,7 +52,7 @@ impl Object {
             ("karpenter.k8s.aws/v1" | "karpenter.k8s.aws/v1beta1", "EC2NodeClass") => {
                 Box::deserialize(from).map(|class| Kind::NodeClass(generation, class))
             }
-            ("karpenter.sh/v1alpha1", "NodeOverlay") => not_honoured("types keep their own prices and capacity", from),
+            ("karpenter.sh/v1alpha1", "NodeOverlay") => Box::deserialize(from).map(Kind::NodeOverlay),
             (_, "CapacityBuffer") if api_version.starts_with("autoscaling.x-k8s.io/") => {
                 not_honoured("a Provisioner's `headroom` does that job", from)
             }

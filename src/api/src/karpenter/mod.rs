@@ -3,6 +3,7 @@
 mod alpha;
 mod node_class;
 mod node_pool;
+mod overlay;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
@@ -10,6 +11,7 @@ use serde::Deserialize;
 pub use alpha::{adopt_provisioner, adopt_template};
 pub(crate) use node_class::NodeClassSpec;
 pub(crate) use node_pool::{NodePoolSpec, migrated_kubelet};
+pub use overlay::{NodeOverlay, NodeOverlaySpec};
 
 /// The group and version of Karpenter's Provisioner.
 pub const PROVISIONER_API: (&str, &str) = ("karpenter.sh", "v1alpha5");

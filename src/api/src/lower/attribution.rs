@@ -12,8 +12,7 @@ const EKS_CAPACITY_TYPE: &str = "eks.amazonaws.com/capacityType";
 ///
 /// Labels prove no ownership, so moves that are planned for such a node are for showing only.
 pub fn attribute<'a>(node: &mut Node, pools: &'a [Arc<Pool>], market: &Market) -> Option<&'a Shape> {
-    let mut named = POOL_LABELS.iter().filter_map(|key| node.labels.get(*key));
-    let pool = named.find_map(|name| pools.iter().find(|pool| pool.name == *name));
+    let pool = pool_names(node).find_map(|name| pools.iter().find(|pool| pool.name == name));
     let instance_type = label(node, names::INSTANCE_TYPE);
     let shape = pool.and_then(|pool| pool.shapes.iter().find(|shape| shape.instance_type.name == instance_type));
     node.pool = pool.map(|pool| pool.name.clone());
@@ -22,6 +21,11 @@ pub fn attribute<'a>(node: &mut Node, pools: &'a [Arc<Pool>], market: &Market) -
         node.disk_price = shape.or_else(|| pool?.shapes.first()).map_or(Price::ZERO, |shape| shape.disk_price);
     }
     shape
+}
+
+/// The pools that a node's labels name, ours first.
+pub(crate) fn pool_names(node: &Node) -> impl Iterator<Item = &str> {
+    POOL_LABELS.iter().filter_map(|key| node.labels.get(*key)).map(String::as_str)
 }
 
 fn label<'a>(node: &'a Node, key: &str) -> &'a str {

@@ -18,6 +18,8 @@ const FARGATE_PROFILE: &str = "eks.amazonaws.com/fargate-profile";
 pub(crate) struct Draft {
     /// Complete but for its requests.
     pub(super) spec: PodSpec,
+    /// Its `image_builds`, should it turn out to select Windows. A RuntimeClass may yet see to that.
+    builds_on_windows: Option<Builds>,
     pub(super) demand: Demand,
     pub(super) runtime_class: Option<String>,
     /// `None` if the priority is already set; empty for the default class.
@@ -45,7 +47,7 @@ impl Draft {
             os: spec.os.as_ref().and_then(|os| Os::from_name(&os.name)),
             host_network: spec.host_network == Some(true),
             host_process: is_host_process(spec),
-            image_builds: spec.containers.iter().find_map(|it| WindowsRelease::builds_for_image(it.image.as_deref()?)),
+            image_builds: image_builds(spec, WindowsRelease::builds_for_image),
             host_ports: host_ports(spec)?,
             spreads: each("topologySpreadConstraints", spreads, |spread| subject.spread(spread))?,
             unsupported: unsupported(spec),
@@ -56,6 +58,7 @@ impl Draft {
         }
         Ok(Self {
             spec: lowered,
+            builds_on_windows: image_builds(spec, WindowsRelease::builds_for_windows_image),
             demand: Demand::read(spec, status)?,
             runtime_class: spec.runtime_class_name.clone().filter(|name| !name.is_empty()),
             priority_class: spec.priority.is_none().then(|| spec.priority_class_name.clone().unwrap_or_default()),
@@ -72,8 +75,18 @@ impl Draft {
 
     /// The spec as it stands, with its requests added up.
     pub(super) fn finish(self) -> PodSpec {
-        PodSpec { requests: self.demand.total(), ..self.spec }
+        let image_builds =
+            self.builds_on_windows.filter(|_| !self.spec.allows_os(Os::Linux)).or(self.spec.image_builds);
+        PodSpec { requests: self.demand.total(), image_builds, ..self.spec }
     }
+}
+
+type Builds = &'static [&'static str];
+
+/// The Windows builds of the container whose image runs on the fewest.
+fn image_builds(spec: &core::PodSpec, of_image: fn(&str) -> Option<Builds>) -> Option<Builds> {
+    let containers = spec.containers.iter().chain(spec.init_containers.iter().flatten());
+    containers.filter_map(|it| of_image(it.image.as_deref()?)).min_by_key(|builds| builds.len())
 }
 
 fn unsupported(spec: &core::PodSpec) -> Option<String> {

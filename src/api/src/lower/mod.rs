@@ -16,6 +16,7 @@ mod topology;
 
 pub use admission::Admission;
 pub use attribution::attribute;
+pub(crate) use attribution::pool_names;
 pub use budget::pod_budget;
 pub use cni::WindowsNetworking;
 pub(crate) use draft::Draft;

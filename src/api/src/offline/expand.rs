@@ -93,7 +93,9 @@ impl Inventory {
                 None => self.give_address(&mut pod),
             }
             // A nominated pod is about to get its node by preemption, and needs no other if the input lacks that one.
-            if pod.node.is_some() || (pod.is_movable() && pod.reserved.as_ref().is_none_or(|it| self.fleet.has(it))) {
+            let is_waiting = pod.is_movable() && pod.reserved.as_ref().is_none_or(|it| self.fleet.has(it));
+            // A pending DaemonSet pod gets no node, but shows its size and may deserve a warning.
+            if pod.node.is_some() || is_waiting || (pod.kind == PodKind::Daemon && pod.reserved.is_none()) {
                 pods.push(Arc::new(pod));
             }
         }

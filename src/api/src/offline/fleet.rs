@@ -66,6 +66,22 @@ impl Fleet {
         self.sketches.contains(node) || self.nodes.get(node).is_some_and(|node| node.allocatable.addresses > 0)
     }
 
+    /// The nodes as they describe themselves, with their Machines, by the name of their pool.
+    pub fn by_pool(&mut self) -> BTreeMap<&str, Vec<(&Node, Option<&Machine>)>> {
+        for (name, node) in &mut self.nodes {
+            node.volume_limits.extend(self.volume_limits.remove(&**name).unwrap_or_default());
+        }
+        let machines: BTreeMap<_, _> = self.machines.values().map(|machine| (node_name(machine), machine)).collect();
+        let mut pools = BTreeMap::<_, Vec<_>>::new();
+        for node in self.nodes.values() {
+            let machine = machines.get(&*node.name).copied();
+            if let Some(pool) = machine.map(|it| it.spec.provisioner.as_str()).or(lower::pool_names(node).next()) {
+                pools.entry(pool).or_default().push((node, machine));
+            }
+        }
+        pools
+    }
+
     /// There is a recipe for each pool, in the same order.
     pub fn into_nodes(
         mut self,

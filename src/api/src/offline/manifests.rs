@@ -65,13 +65,17 @@ impl Manifests {
 
     /// The cluster that the manifests describe.
     pub fn into_snapshot(self, setting: &Setting<'_>) -> (Snapshot, Diagnostics) {
-        let Self { definitions, hints, mut diagnostics, inventory, sources, workloads: mut snapshot, .. } = self;
+        let Self { definitions, hints, mut diagnostics, mut inventory, sources, workloads: mut snapshot, .. } = self;
         let surroundings = Surroundings::offline(setting.market, setting.kubernetes_version, setting.prefix_delegation);
         sources.report(&definitions.offline_warnings(&surroundings), &mut diagnostics);
         diagnostics.warnings.extend(inventory.cni.warning(&definitions.recipes));
+        let mut nodes = inventory.fleet.by_pool();
         for (index, (recipe, template)) in sources.templates(&definitions).enumerate() {
             let images = images::selected(&recipe.template().spec, template);
-            let mut pool = recipe.pool(&Surroundings { images: images.as_deref(), ..surroundings });
+            let surroundings = Surroundings { images: images.as_deref(), ..surroundings };
+            let mut learnt = sources.learnt(recipe.name()).unwrap_or_default();
+            learnt.update(recipe, &surroundings, nodes.remove(recipe.name()).unwrap_or_default());
+            let mut pool = recipe.pool_knowing(&surroundings, &learnt);
             pool.not_ready = sources.not_ready(recipe.name());
             if let Some(zones) = hints.pool_zones.get(recipe.name()) {
                 pool.subnets.retain(|subnet| zones.contains(&*subnet.zone.name));

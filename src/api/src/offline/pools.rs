@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::manifest::{Diagnostic, Diagnostics, Document, misspelling_of, not_one_of};
-use crate::{Definitions, Finding, Object, Recipe};
+use crate::{Definitions, Finding, Learnt, Object, Provisioner, Recipe};
 
 const GROUPS: [&str; 3] = ["mullion.sh", "karpenter.sh", "karpenter.k8s.aws"];
 const KINDS: [&str; 5] = ["Provisioner", "NodeTemplate", "AWSNodeTemplate", "NodePool", "EC2NodeClass"];
@@ -32,7 +32,10 @@ impl Pools {
         let mut sources = Sources { documents: Vec::new(), tolerates_stored };
         let mut objects: Vec<Object> = Vec::new();
         // A manifest stands in for its namesake in the cluster, so a conversion can be tried on the old pool's nodes.
-        let identity = |it: &Document| (is_pool(it), it.kind == "EC2NodeClass", it.name().map(str::to_owned));
+        let identity = |it: &Document| {
+            let apart = ["EC2NodeClass", "NodeOverlay"].into_iter().find(|kind| it.kind == *kind);
+            (is_pool(it), apart, it.name().map(str::to_owned))
+        };
         let authored: BTreeSet<_> =
             self.documents.iter().filter(|document| !document.is_stored()).map(identity).collect();
         for document in self.documents {
@@ -76,6 +79,12 @@ impl Sources {
         let mut conditions = document.records(&["status", "conditions"], ["type", "status", "reason", "message"]);
         let [.., reason, message] = conditions.find(|[kind, status, ..]| (*kind, *status) == ("Ready", "False"))?;
         Some(if message.is_empty() { reason } else { message }.to_owned())
+    }
+
+    /// What the controller has learnt of a pool's nodes, if the pool was read back from a cluster.
+    pub fn learnt(&self, pool: &str) -> Option<Learnt> {
+        let mut stored = self.documents.iter().filter(|document| document.is_stored() && is_pool(document));
+        stored.find(|document| document.name() == Some(pool))?.peek::<Provisioner>()?.status?.learnt
     }
 
     fn weigh(&self, document: &Document, error: Diagnostic) -> Diagnostic {

@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Learnt;
 use crate::condition::Conditions;
 use crate::upkeep::Rollout;
 
@@ -37,4 +38,7 @@ pub struct ProvisionerStatus {
     /// What paces its disruptions at present.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<Rollout>,
+    /// What its nodes have reported, by instance type. Plans use it in place of estimates and declared capacity.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub learnt: Option<Learnt>,
 }

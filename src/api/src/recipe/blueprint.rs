@@ -28,6 +28,7 @@ pub(super) fn build(
         extra_kubelet_flags: template.kubelet_extra_args.clone(),
         excluded_snat_cidrs: template.excluded_snat_cidrs.clone(),
         reserved_interfaces: template.reserved_enis.map_or(0, i32::unsigned_abs),
+        memory_overhead_permille: template.memory_overhead_percent.map(|percent| (percent * 10.0).round() as u32),
     };
     Blueprint::new(settings).map_err(|errors| {
         let mut faults = RecipeFaults::default();

@@ -1,25 +1,30 @@
 //! A Provisioner and its template, checked together: the one source of a pool's plan, user data and drift.
 
 mod blueprint;
+mod declared;
 mod drift;
 mod hash;
+mod learnt;
 mod policy;
 mod pool;
 mod requirements;
 mod shapes;
+mod sizing;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use mullion_amifamily::{Blueprint, Cluster, UserDataError};
-use mullion_model::{InstanceType, Labels, Requirements};
+use mullion_model::{InstanceType, Labels, Requirements, names};
 
 pub(crate) use blueprint::family_faults;
 pub use drift::{Current, Drifted};
 pub use hash::Hashes;
+pub use learnt::Learnt;
 pub use pool::Surroundings;
 pub(crate) use requirements::TYPE_KEYS;
 
-use crate::{Fault, NodeTemplate, Provisioner};
+use crate::{Fault, Machine, NodeTemplate, Provisioner};
 
 /// A valid Provisioner with its valid template.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +35,7 @@ pub struct Recipe {
     requirements: Requirements,
     blueprint: Blueprint,
     hashes: Hashes,
+    attaches_efa: bool,
 }
 
 /// Why a Provisioner and a template make no recipe.
@@ -60,6 +66,7 @@ impl Recipe {
                 template,
                 labels,
                 blueprint,
+                attaches_efa: false,
             }),
             Ok(_) => Err(faults),
             Err(refused) => {
@@ -102,6 +109,19 @@ impl Recipe {
     /// The fingerprints for a Machine to keep.
     pub fn hashes(&self) -> &Hashes {
         &self.hashes
+    }
+
+    /// The recipe by which to launch this Machine. It differs if the Machine's pods ask for EFA.
+    pub fn for_machine(&self, machine: &Machine) -> Cow<'_, Self> {
+        match machine.spec.awaited_resources.iter().any(|name| name == names::EFA) {
+            true => Cow::Owned(Self { attaches_efa: true, ..self.clone() }),
+            false => Cow::Borrowed(self),
+        }
+    }
+
+    /// Whether an instance gets all the EFA interfaces that its type can have.
+    pub fn attaches_efa(&self) -> bool {
+        self.attaches_efa
     }
 
     /// The user data of a node of this type, as plain text.

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use mullion_amifamily::{Blueprint, ImageTraits, KubernetesVersion};
 use mullion_model::{Market, Pool, Quantity, Subnet};
 
-use super::{Recipe, blueprint, policy, requirements, shapes};
+use super::sizing::Sizing;
+use super::{Learnt, Recipe, blueprint, policy, requirements, shapes};
 use crate::provisioner::NodeTaint;
 
 /// What a pool depends on besides its manifests.
@@ -39,8 +40,14 @@ impl Recipe {
     /// The pool has one subnet of unknown size in each of the market's zones, and nothing set aside. The controller
     /// puts what it knows in their place.
     pub fn pool(&self, surroundings: &Surroundings) -> Pool {
+        self.pool_knowing(surroundings, &Learnt::default())
+    }
+
+    /// As [`Recipe::pool`], with what the pool's nodes have reported in place of the estimates.
+    pub fn pool_knowing(&self, surroundings: &Surroundings, learnt: &Learnt) -> Pool {
         let (spec, market) = (&self.provisioner.spec, surroundings.market);
-        let (shapes, excluded) = shapes::list(&self.sized_for_image(surroundings), &self.requirements, surroundings);
+        let sizing = Sizing::new(self, surroundings, learnt);
+        let (shapes, excluded) = shapes::list(&sizing, &self.requirements, surroundings);
         let subnet = |zone: &_| Subnet { id: String::new(), zone: Clone::clone(zone), free_addresses: None };
         Pool {
             name: self.name().to_owned(),
@@ -55,13 +62,14 @@ impl Recipe {
             subnets: market.zones.iter().map(subnet).collect(),
             shapes: shapes.into(),
             excluded: excluded.into(),
+            measured_types: sizing.measured_types(),
             disruption: policy::disruption(spec, self.blueprint.family().os()),
             headroom: spec.headroom.iter().map(policy::headroom).collect(),
             ..Pool::default()
         }
     }
 
-    fn sized_for_image(&self, surroundings: &Surroundings) -> Cow<'_, Blueprint> {
+    pub(super) fn sized_for_image(&self, surroundings: &Surroundings) -> Cow<'_, Blueprint> {
         let resized =
             |root| blueprint::build(&self.provisioner.spec, &self.template.spec, &self.labels, Some(root)).ok();
         surroundings.image_root.and_then(resized).map_or(Cow::Borrowed(&self.blueprint), Cow::Owned)

@@ -4,13 +4,14 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use mullion_amifamily::{Blueprint, Family, NodeSize, Unsuitable, WindowsRelease, choose_image};
+use mullion_amifamily::{Family, NodeSize, Unsuitable, WindowsRelease, choose_image};
 use mullion_model::{
     Excluded, InstanceType, Listing, Operator, Os, Platform, Requirement, Requirements, Shape, TypeLabel, names,
 };
 
 use super::Surroundings;
 use super::requirements::FAMILY;
+use super::sizing::Sizing;
 
 /// The requirements that an instance type alone settles.
 struct TypeFilter<'a> {
@@ -35,11 +36,11 @@ fn first_unmet<'a>(rules: &[(TypeLabel, &'a Requirement)], instance_type: &Insta
 }
 
 pub(super) fn list(
-    blueprint: &Blueprint,
+    sizing: &Sizing,
     requirements: &Requirements,
     surroundings: &Surroundings,
 ) -> (Vec<Shape>, Vec<Excluded>) {
-    let (family, filter) = (blueprint.family(), TypeFilter::new(requirements));
+    let (family, filter) = (sizing.blueprint.family(), TypeFilter::new(requirements));
     let platforms = platforms(family, requirements, surroundings);
     let (mut shapes, mut excluded) = (Vec::new(), Vec::new());
     for listing in &surroundings.market.listings {
@@ -48,7 +49,7 @@ pub(super) fn list(
             continue;
         }
         let outcome = match first_unmet(&filter.others, instance_type) {
-            None => add_shapes(&mut shapes, listing, blueprint, &platforms, surroundings),
+            None => add_shapes(&mut shapes, listing, sizing, &platforms, surroundings),
             Some(_) if filter.naming.is_empty() => continue,
             Some(unmet) => Err(match family.check_type(instance_type) {
                 Err(unsuitable) => unsuitable.as_str().into(),
@@ -86,11 +87,11 @@ fn platforms(
 fn add_shapes(
     shapes: &mut Vec<Shape>,
     listing: &Listing,
-    blueprint: &Blueprint,
+    sizing: &Sizing,
     platforms: &[(Option<WindowsRelease>, Platform)],
     surroundings: &Surroundings,
 ) -> Result<(), Cow<'static, str>> {
-    let (instance_type, family) = (&listing.instance_type, blueprint.family());
+    let (instance_type, family) = (&listing.instance_type, sizing.blueprint.family());
     let offerings = listing.offerings(family.os());
     if offerings.is_empty() {
         family.check_type(instance_type).map_err(Unsuitable::as_str)?;
@@ -99,9 +100,8 @@ fn add_shapes(
             Os::Linux => "has no price in these zones",
         }));
     }
-    let learnt_memory = surroundings.learnt_memory.and_then(|learnt| learnt.get(&instance_type.name)).copied();
     let NodeSize { capacity, allocatable, volume_limit, prefix_delegation, .. } =
-        blueprint.size(instance_type, surroundings.prefix_delegation, learnt_memory).map_err(Unsuitable::as_str)?;
+        sizing.size(instance_type).map_err(Unsuitable::as_str)?;
     let (before, mut why) = (shapes.len(), "has no image of a Windows build that the Provisioner allows");
     for (release, platform) in platforms {
         let has_image = match (surroundings.images, release) {
@@ -118,7 +118,7 @@ fn add_shapes(
                 allocatable: allocatable.clone(),
                 volume_limit,
                 prefix_delegation,
-                disk_price: blueprint.disk_price(),
+                disk_price: sizing.blueprint.disk_price(),
                 offerings: Arc::clone(offerings),
             }),
         }

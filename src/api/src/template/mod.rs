@@ -1,5 +1,6 @@
 //! The `NodeTemplate` kind: how an instance is built.
 
+mod capacity;
 mod disks;
 mod image;
 mod metadata;
@@ -14,6 +15,7 @@ use mullion_model::Os;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use capacity::DeclaredCapacity;
 pub(crate) use disks::SDA1;
 pub use disks::{BlockDeviceMapping, Ebs, InstanceStorePolicy, VolumeType};
 pub use image::{AmiFamily, Edition, ImageOs};
@@ -129,6 +131,15 @@ pub struct NodeTemplateSpec {
     #[schemars(range(min = 0, max = 15))]
     #[serde(rename = "reservedENIs", skip_serializing_if = "Option::is_none")]
     pub reserved_enis: Option<i32>,
+    /// The percentage of a type's nominal memory that the hypervisor and the kernel keep. Default 7.5. It applies until
+    /// a node of the type has reported its memory, and changing it replaces no node.
+    #[schemars(range(min = 0, max = 50))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_overhead_percent: Option<f64>,
+    /// What nodes will have, where the estimate is wrong or cannot know. Of two entries that give one resource for a
+    /// type, the first counts. Real nodes overrule it. It sets nothing up on a node, and changing it replaces none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub declared_capacity: Vec<DeclaredCapacity>,
     /// How long an instance has to become a usable node before it is replaced. Default 30m on Windows, 15m on Linux.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub registration_timeout: Option<Period>,

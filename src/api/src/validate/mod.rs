@@ -1,5 +1,6 @@
 //! Finds everything that is wrong with a Provisioner or a NodeTemplate, taken alone.
 
+mod capacity;
 mod kubelet;
 mod provisioner;
 mod scheduling;
@@ -12,6 +13,7 @@ use mullion_model::Quantity;
 use crate::fault::Fault;
 use crate::scalar::{Amount, Period, Share};
 
+pub(crate) use capacity::overlay_faults;
 pub(crate) use scheduling::possible_value;
 pub(crate) use syntax::has_placeholder;
 

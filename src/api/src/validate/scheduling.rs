@@ -59,13 +59,19 @@ impl Faults {
 
     fn requirement(&mut self, path: &str, requirement: &NodeRequirement) {
         use RequirementOperator::*;
-        let NodeRequirement { key, operator, values, min_values } = requirement;
+        let NodeRequirement { key, operator, .. } = requirement;
         // Karpenter's pools may rule out reservations and placement groups, which no node of ours is in.
         let is_always_met = matches!(operator, NotIn | DoesNotExist) && NEVER_SET.iter().any(|it| key.starts_with(it));
         self.check(
             format!("{path}.key"),
             if is_always_met { syntax::qualified_name(key) } else { syntax::node_label(key) },
         );
+        self.requirement_values(path, requirement);
+    }
+
+    pub(super) fn requirement_values(&mut self, path: &str, requirement: &NodeRequirement) {
+        use RequirementOperator::*;
+        let NodeRequirement { key, operator, values, min_values } = requirement;
         let values_path = format!("{path}.values");
         match operator {
             In | NotIn => {

@@ -39,6 +39,7 @@ impl NodeTemplate {
         faults.identity(spec);
         faults.tags(&spec.tags);
         faults.disks(spec);
+        faults.declared_capacity(spec);
         let hop_limit = spec.metadata_options.as_ref().and_then(|options| options.http_put_response_hop_limit);
         faults.within("spec.metadataOptions.httpPutResponseHopLimit", hop_limit, 1, 64);
         faults.within("spec.reservedENIs", spec.reserved_enis, 0, 15);

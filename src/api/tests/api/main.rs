@@ -1,6 +1,7 @@
 //! The behaviour of the Provisioner and NodeTemplate kinds, and of Karpenter's.
 #![cfg(test)]
 
+mod capacity;
 mod drift;
 mod generated;
 mod hostile;

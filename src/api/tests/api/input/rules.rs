@@ -90,6 +90,13 @@ fn an_images_tag_tells_its_windows_build() {
     let pod =
         "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, image: 'iis:ltsc2019'}]}}";
     assert_eq!(super::spec_in(pod).image_builds.unwrap(), ["10.0.17763"]);
+    let builds = |image: &str, more: &str| {
+        super::spec(&format!("containers: [{{name: main, image: '{image}'}}], {more}")).image_builds
+    };
+    let (on_windows, oldest) = ("nodeSelector: {kubernetes.io/os: windows}", Some(&["10.0.17763"][..]));
+    assert_eq!([builds("shop:2-1809", on_windows), builds("windows/nanoserver:1809", "")], [oldest; 2]);
+    assert_eq!([builds("shop:2-1809", ""), builds("shop:18091", on_windows)], [None; 2]);
+    assert_eq!(builds("shop:2", "initContainers: [{name: first, image: 'setup:ltsc2019'}]"), oldest);
 }
 
 #[test]
