@@ -15,6 +15,7 @@ mod index;
 mod interner;
 mod output;
 mod pack;
+mod prepare;
 mod provision;
 mod schedule;
 mod vector;
@@ -82,6 +83,9 @@ pub fn repack(snapshot: &Snapshot) -> Plan {
 }
 
 fn with_cluster(snapshot: &Snapshot, moving: Moving, decide: impl FnOnce(&mut Cluster) -> Plan) -> Plan {
+    let snapshot = &*prepare::prepare(snapshot);
     let stand_ins = StandIns::new(snapshot);
-    decide(&mut Cluster::new(&Index::new(snapshot, &stand_ins, moving)))
+    let mut plan = decide(&mut Cluster::new(&Index::new(snapshot, &stand_ins, moving)));
+    prepare::drop_unused_efa(&mut plan);
+    plan
 }

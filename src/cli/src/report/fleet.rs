@@ -66,7 +66,7 @@ impl Fleet {
                 hourly_price: plan.nodes.iter().map(|node| node.hourly_price + node.hourly_disk_price).sum(),
                 unplaced: plan.unplaced.len(),
             }),
-            pending_pods: snapshot.pods.iter().filter(|pod| pod.node.is_none()).count(),
+            pending_pods: snapshot.pods.iter().filter(|pod| pod.node.is_none() && pod.is_movable()).count(),
         })
     }
 

@@ -1,6 +1,7 @@
 //! The `mullion` binary, run as a user would run it.
 #![cfg(test)]
 
+mod capacity;
 mod commands;
 mod documented;
 mod field_cases;

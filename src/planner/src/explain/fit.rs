@@ -1,6 +1,6 @@
 //! Obstacles of size: the node's, the pool's and the subnet's.
 
-use mullion_model::{UnplacedReason as Reason, names};
+use mullion_model::{Shape, UnplacedReason as Reason, names};
 
 use super::{
     Funnel, Obstacle,
@@ -29,7 +29,7 @@ impl Funnel<'_, '_, '_> {
                     let needs = with_unit(resource, need[axis]);
                     let most = this.offers().map(|offer| (index.rooms.of(offer)[axis], std::cmp::Reverse(offer))).max();
                     let Some((room, std::cmp::Reverse(offer))) = most.filter(|(room, _)| *room > 0) else {
-                        return format!("needs {needs}; no allowed type has any");
+                        return format!("needs {needs}; no allowed type has any{}", how_to_get(resource));
                     };
                     let allocatable = |offer| index.targets.offers.shape(offer).allocatable.get(resource);
                     let after = if allocatable(offer) > room { " after DaemonSets" } else { "" };
@@ -45,11 +45,26 @@ impl Funnel<'_, '_, '_> {
                     } else {
                         "the largest type that meets its other requests"
                     };
-                    format!("needs {needs}; {among}, {}, has {has}", name(offer))
+                    let doubt = (resource == names::MEMORY).then(|| this.memory_doubt(offer, need[axis] - room));
+                    format!("needs {needs}; {among}, {}, has {has}{}", name(offer), doubt.flatten().unwrap_or_default())
                 },
             )?;
         }
         Ok(())
+    }
+
+    /// How to correct the estimate of a type's memory, if a better one could make up for what is missing.
+    fn memory_doubt(&self, offer: usize, missing: i64) -> Option<String> {
+        let Shape { instance_type, capacity, .. } = self.index.targets.offers.shape(offer);
+        let nominal = i64::from(instance_type.memory_mib) << 20;
+        (missing < nominal - capacity.memory && !self.pool.measured_types.contains(&instance_type.name)).then(|| {
+            format!(
+                ", by an estimate that its nodes report {} of {}; if they report more, lower the NodeTemplate's \
+                 memoryOverheadPercent or give their memory in its declaredCapacity",
+                amount(names::MEMORY, capacity.memory),
+                amount(names::MEMORY, nominal)
+            )
+        })
     }
 
     /// Limits, offerings that are set aside, and addresses.
@@ -102,5 +117,17 @@ impl Funnel<'_, '_, '_> {
                 )
             },
         )
+    }
+}
+
+/// Advice for a resource that no allowed type has.
+fn how_to_get(resource: &str) -> &'static str {
+    match resource {
+        names::POD_ENI => " (it takes a Linux node of a Nitro type outside the t families)",
+        names::EFA | names::NVIDIA_GPU | names::POD_ADDRESS => "",
+        _ if resource.contains('/') || resource.starts_with(names::HUGE_PAGES) => {
+            " (if new nodes will advertise it, say so in the NodeTemplate's declaredCapacity)"
+        }
+        _ => "",
     }
 }

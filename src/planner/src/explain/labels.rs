@@ -61,6 +61,16 @@ impl Funnel<'_, '_, '_> {
         self.meet_any(&spec.node_terms, Reason::RequirementsNotMet, "needs")?;
         self.narrow(Reason::OsMismatch, &self.index.targets.running(spec.planned_os()), |_| {
             "launches another operating system".into()
+        })?;
+        let Some(starting) = self.index.starting_image(self.class) else { return Ok(()) };
+        self.narrow(Reason::RequirementsNotMet, &starting, |this| {
+            let builds =
+                this.offers().map(|offer| this.index.targets.offers.shape(offer).platform.windows_build.as_deref());
+            format!(
+                "its image's tag is for Windows {}, and will not start on {}",
+                spec.image_builds.unwrap_or_default().join(" or "),
+                list(builds.flatten().collect::<BTreeSet<_>>().into_iter())
+            )
         })
     }
 

@@ -13,7 +13,7 @@ pub(super) fn amount(resource: &str, amount: i64) -> String {
     match resource {
         names::CPU => (amount as f64 / 1000.0).to_string(),
         names::MEMORY | names::EPHEMERAL_STORAGE if amount >= MIB => Resources::format(resource, amount / MIB * MIB),
-        _ => amount.to_string(),
+        _ => Resources::format(resource, amount),
     }
 }
 

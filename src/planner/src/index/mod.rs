@@ -1,5 +1,6 @@
 //! A snapshot compiled for planning. Nothing here changes while a plan is made; that is [`crate::cluster`].
 
+mod builds;
 mod classes;
 mod counters;
 mod offers;

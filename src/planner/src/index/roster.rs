@@ -5,7 +5,10 @@ use std::sync::Arc;
 use mullion_model::{Node, NodeState, Os, Pod, PodKind, PodSpec, Requirement, Snapshot, Toleration, names};
 use rustc_hash::FxHashMap;
 
-use super::volumes::{Claims, Volumes};
+use super::{
+    builds::Builds,
+    volumes::{Claims, Volumes},
+};
 use crate::interner::Interner;
 
 /// Pods that do not exist yet: one for each DaemonSet, and one for each pool's each kind of headroom.
@@ -28,7 +31,7 @@ impl StandIns {
         let mut daemons: Vec<_> = daemons.collect();
         daemons.sort_by(|a, b| a.owner.cmp(&b.owner));
 
-        let mut headroom = Vec::new();
+        let (mut headroom, builds) = (Vec::new(), std::cell::LazyCell::new(|| Builds::new(snapshot)));
         for pool in &snapshot.pools {
             let windows = pool.shapes.iter().any(|shape| shape.platform.os == Os::Windows);
             for wanted in &pool.headroom {
@@ -39,7 +42,9 @@ impl StandIns {
                 spec.tolerations.extend(pool.taints.iter().map(|taint| own(&taint.key)));
                 if windows {
                     let os = Requirement::equals(names::OS, Os::Windows.as_str());
-                    spec.node_selector = spec.node_selector.iter().cloned().chain([os]).collect();
+                    let build =
+                        builds.for_headroom(pool, &spec).map(|it| Requirement::equals(names::WINDOWS_BUILD, it));
+                    spec.node_selector = spec.node_selector.iter().cloned().chain([os]).chain(build).collect();
                     spec.requests.addresses = (!spec.host_network).into();
                 }
                 headroom.push((pool.name.clone(), Pod { spec: Arc::new(spec), ..Pod::default() }, wanted.count));
@@ -58,7 +63,7 @@ pub(crate) struct Traits<'a> {
     /// Whether the plan may have to find them a place.
     pub active: bool,
     pub terminating: bool,
-    /// The Windows build that they run on now, which their image is known to suit.
+    /// The Windows build that their image is most likely to suit.
     pub build: Option<&'a str>,
     /// The pool whose headroom they are.
     pub headroom_of: Option<&'a str>,
@@ -129,10 +134,10 @@ impl<'a> Roster<'a> {
         });
 
         let plain = Traits { spec: 0, volumes: 0, active: false, terminating: false, build: None, headroom_of: None };
+        let mut builds = Builds::new(snapshot);
         for (pod, node) in active {
-            let build =
-                node.filter(|_| !pod.spec.host_process).and_then(|node| nodes[node].labels.get(names::WINDOWS_BUILD));
-            roster.add(pod, node, Traits { active: true, build: build.map(String::as_str), ..plain });
+            let build = builds.for_pod(pod, node.map(|node| nodes[node]));
+            roster.add(pod, node, Traits { active: true, build, ..plain });
         }
         for (pool, pod, count) in &stand_ins.headroom {
             (0..*count).for_each(|_| roster.add(pod, None, Traits { active: true, headroom_of: Some(pool), ..plain }));

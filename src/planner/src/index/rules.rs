@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use mullion_model::{Os, Requirement, names};
+use mullion_model::{Operator, Os, Requirement, names};
 
 use super::{
     Index,
@@ -69,6 +69,17 @@ impl<'a> Index<'a> {
         terms.iter().fold(targets.everything(), |mask, terms| targets.and(&mask, &targets.meeting_any(terms)))
     }
 
+    /// The targets that can start the class's image, if its tag tells and the pods do not work elsewhere regardless.
+    pub fn starting_image(&self, class: &Class) -> Option<Mask> {
+        let builds =
+            class.spec.image_builds.filter(|builds| class.traits.build.is_some_and(|it| builds.contains(&it)))?;
+        let builds = Operator::In(builds.iter().map(|build| (*build).to_owned()).collect());
+        // A custom image need not state its build.
+        let [suited, unknown] = [builds, Operator::DoesNotExist]
+            .map(|it| self.targets.meeting(&Requirement::new(names::WINDOWS_BUILD, it)));
+        Some(self.targets.or(&suited, &unknown))
+    }
+
     /// The targets that meet the class's own required node rules.
     fn required(&self, class: &Class<'a>) -> Mask {
         let (targets, spec) = (&self.targets, class.spec);
@@ -83,7 +94,12 @@ impl<'a> Index<'a> {
             targets.running(spec.planned_os()),
             self.reaching_volumes(class),
         ];
-        rules.iter().chain(&own_pool).fold(targets.selected_by(spec), |mask, rule| targets.and(&mask, rule))
+        let image = self.starting_image(class);
+        rules
+            .iter()
+            .chain(&own_pool)
+            .chain(&image)
+            .fold(targets.selected_by(spec), |mask, rule| targets.and(&mask, rule))
     }
 
     /// Narrows a mask to the targets on which a check could pass.

@@ -1,5 +1,6 @@
 //! Warnings of workloads that will not run on a cluster with both Linux and Windows nodes.
 
+mod daemon_sets;
 mod hazard;
 mod sites;
 
@@ -26,6 +27,8 @@ use self::{
 /// | `WrongWindowsBuild` | Its image's tag is for another build than one within its reach |
 /// | `NoPodAddress` | EKS will give its Windows pods no address |
 /// | `WindowsNotTainted` | Of a Provisioner or Node: nothing keeps pods that name no operating system off it |
+/// | `DaemonSetWillNotRun` | A DaemonSet selects a label that only Karpenter puts on nodes |
+/// | `DaemonPodHasNoRoom` | Of a DaemonSet's pod: its node is too full for it |
 pub fn workload_warnings(snapshot: &Snapshot) -> Vec<Warning> {
     let workloads = workloads(snapshot);
     let sites = Site::all(snapshot, &selected_keys(&workloads));
@@ -42,6 +45,8 @@ pub fn workload_warnings(snapshot: &Snapshot) -> Vec<Warning> {
                 (Hazard::NoAddress, Workload::Pod(pod), _) if pod.ready => {}
                 // Charts ship DaemonSets for platforms that a cluster may never have.
                 (Hazard::NoPlatform, Workload::DaemonSet(_), _) => {}
+                // Pinning an agent to one build would take it off the nodes of the others.
+                (Hazard::NoBuild, Workload::DaemonSet(_), _) if spec.image_builds.is_none() => {}
                 // One taint mends all of these, so they make one warning.
                 (Hazard::EitherOs, Workload::Pod(_), Some(site)) if !site.is_guarded() => {
                     strays.entry(&site.object).or_default().insert(workload.object());
@@ -51,6 +56,8 @@ pub fn workload_warnings(snapshot: &Snapshot) -> Vec<Warning> {
         }
     }
     warnings.extend(strays.iter().filter_map(|(site, strays)| not_tainted(site, strays)));
+    warnings.extend(daemon_sets::shut_out(snapshot, &sites));
+    warnings.extend(daemon_sets::without_room(snapshot));
     warnings.sort();
     warnings.dedup_by(|next, first| (&next.object, &next.code) == (&first.object, &first.code));
     warnings

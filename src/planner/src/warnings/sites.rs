@@ -61,6 +61,11 @@ impl<'a> Site<'a> {
         self.labels.get(names::WINDOWS_BUILD).map(String::as_str)
     }
 
+    /// Whether it stands for the nodes that a pool will launch.
+    pub fn is_new(&self) -> bool {
+        self.open.is_some()
+    }
+
     /// Whether a pod needs a toleration to run here.
     pub fn is_guarded(&self) -> bool {
         self.taints.iter().any(|taint| taint.repels(&[]))

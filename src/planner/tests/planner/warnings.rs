@@ -80,7 +80,8 @@ fn spec_os_needs_a_selector_that_agrees() {
 #[test]
 fn a_workload_within_reach_of_two_builds_must_name_one() {
     warns(two_builds().pod(pod("iis").windows()), "Deployment/default/iis", "NoWindowsBuild", &[WS2019, WS2022]);
-    warns(two_builds().daemon_set(pod("logs").windows()), "DaemonSet/default/logs", "NoWindowsBuild", &[]);
+    let tagged = pod("logs").windows().spec(|spec| spec.image_builds = Some(&[WS2019]));
+    warns(two_builds().daemon_set(tagged), "DaemonSet/default/logs", "NoWindowsBuild", &[]);
     let old_node = cluster([windows()]).node(windows_of(&[WS2019]).node("m5.large"));
     warns(old_node.pod(pod("iis").windows()), "Deployment/default/iis", "NoWindowsBuild", &[]);
 }
@@ -88,6 +89,7 @@ fn a_workload_within_reach_of_two_builds_must_name_one() {
 #[test]
 fn the_build_needs_no_naming_when_it_is_settled_or_does_not_matter() {
     is_silent(two_builds().pod(pod("iis").windows().select(WINDOWS_BUILD, WS2019)));
+    is_silent(two_builds().daemon_set(pod("logs").windows()));
     is_silent(two_builds().pod(pod("iis").windows().node_term([one_of(WINDOWS_BUILD, &[WS2019, WS2022])])));
     is_silent(two_builds().daemon_set(pod("agent").windows().host_network().spec(|spec| spec.host_process = true)));
     is_silent(cluster([windows(), windows_of(&[WS2019]).named("old").taint("old")]).pod(pod("iis").windows()));
@@ -138,4 +140,28 @@ fn windows_chosen_without_the_os_selector_gets_no_address() {
 fn a_pod_that_the_webhook_missed_must_be_recreated() {
     let missed = mixed().pod(pod("iis").select(OS, "windows").tolerate("os"));
     warns(missed, "Deployment/default/iis", "NoPodAddress", &["enable-windows-ipam", "recreate"]);
+}
+
+#[test]
+fn a_daemon_set_that_selects_a_label_of_karpenters_is_told_that_it_will_not_run() {
+    for key in KARPENTER_ONLY_LABELS {
+        let logs = pod("logs").select(OS, "linux").node_term([one_of(key, &["true"])]);
+        warns(mixed().daemon_set(logs.clone()), "DaemonSet/default/logs", "DaemonSetWillNotRun", &[key, "linux"]);
+        is_silent(mixed().daemon_set(logs.clone().node_term([one_of(PROVISIONER, &["linux"])])));
+        is_silent(mixed().daemon_set(logs.select("team", "elsewhere")));
+    }
+}
+
+#[test]
+fn a_daemon_pod_that_does_not_fit_is_reported_with_its_node_and_the_resource() {
+    let pending = |cpu| {
+        let logs = pod("logs").cpu(cpu).node_term([one_of(NODE_NAME_FIELD, &["node"])]);
+        logs.daemon_on("node").with(|pod| pod.node = None)
+    };
+    let full = || cluster([linux()]).node(linux().node("m5.large")).pod(pod("web").cpu(1800).on("node"));
+    let (object, code) = ("Pod/default/logs-0", "DaemonPodHasNoRoom");
+    warns(full().pod(pending(200)), object, code, &["200m of cpu", "node node has 50m", "priority"]);
+    warns(full().pod(pending(3000)), object, code, &["lower its request"]);
+    is_silent(full().pod(pending(50)));
+    is_silent(full().pod(pending(200).reserved("node")));
 }

@@ -2,6 +2,7 @@
 
 mod affinity;
 mod daemon_sets;
+mod daemon_sets_as_they_run;
 mod existing_nodes;
 mod headroom;
 mod limits;
@@ -14,3 +15,4 @@ mod spread;
 mod subnets;
 mod volumes_and_ports;
 mod windows;
+mod windows_builds;
