@@ -126,11 +126,20 @@ impl Instance {
         self.instance_type.price(self.image.is_windows(), self.spot, &self.zone).unwrap_or_default()
     }
 
+    /// How many EFA interfaces it was launched with.
+    pub fn efa_interfaces(&self) -> usize {
+        efa_interfaces(&self.template)
+    }
+
     /// The size of the disk that holds its pods' files.
     pub(crate) fn pod_disk_gib(&self) -> u64 {
         let Some((device, snapshot)) = self.image.disks.last() else { return 0 };
         requested_disk_gib(&self.template, device).unwrap_or(*snapshot)
     }
+}
+
+pub(super) fn efa_interfaces(template: &Value) -> usize {
+    items(&template["NetworkInterface"]).iter().filter(|interface| interface["InterfaceType"] == "efa").count()
 }
 
 /// The size that a launch template asks for on one device.

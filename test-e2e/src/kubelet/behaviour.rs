@@ -26,6 +26,12 @@ pub struct Behaviour {
     pub gets_addresses: bool,
     /// The memory that it registers with, in place of the type's size less 7%.
     pub memory_mib: Option<u64>,
+    /// The percentage of its disk that the file system leaves for files.
+    pub disk_percent: u32,
+    /// Extended resources that agents advertise together with the accelerators.
+    pub devices: Vec<(&'static str, u32)>,
+    /// Labels that agents put on the node at that time.
+    pub agent_labels: Vec<(&'static str, &'static str)>,
     /// What it reports.
     pub health: Health,
     /// The time from a pod's arrival until it is Ready.
@@ -47,6 +53,9 @@ impl Behaviour {
             joins: true,
             gets_addresses: true,
             memory_mib: None,
+            disk_percent: 100,
+            devices: Vec::new(),
+            agent_labels: Vec::new(),
             health: Health::Ready,
             pod_start: Duration::ZERO,
             pods_get_ready: true,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Bootstrap;
+use super::{Behaviour, Bootstrap};
 use crate::cloud::Instance;
 
 /// The resource that counts a Windows node's pod addresses.
@@ -18,7 +18,7 @@ type Resources = BTreeMap<&'static str, String>;
 pub(super) fn at_registration(
     instance: &Instance,
     bootstrap: &Bootstrap,
-    memory_mib: Option<u64>,
+    Behaviour { memory_mib, disk_percent, .. }: &Behaviour,
 ) -> Result<(Resources, Resources)> {
     let facts = &instance.instance_type.facts;
     let windows = instance.image.is_windows();
@@ -29,6 +29,9 @@ pub(super) fn at_registration(
         Some(gigabytes) if bootstrap.raid0 => f64::from(gigabytes) * 1e9,
         _ => instance.pod_disk_gib() as f64 * 1024.0 * MIB,
     };
+    let disk = (disk * f64::from(*disk_percent) / 100.0).floor();
+    let huge_pages = bootstrap.given["kernel"]["sysctl"]["vm.nr_hugepages"].as_str().unwrap_or("0");
+    let huge_pages = huge_pages.parse::<f64>()? * 2.0 * MIB;
     let interface_pods = facts.interfaces * facts.addresses_per_interface.saturating_sub(1) + 2;
     let pods = bootstrap.max_pods.unwrap_or(if windows { 110 } else { interface_pods });
     let pods = bootstrap.pods_per_core.filter(|&each| each > 0).map_or(pods, |each| pods.min(each * facts.vcpus));
@@ -53,12 +56,14 @@ pub(super) fn at_registration(
         ("ephemeral-storage", disk, unless_windows(1024.0 * MIB), "nodefs.available", disk / 10.0),
     ];
     let mut capacity = Resources::from([("pods", pods.to_string())]);
+    capacity.extend((!windows).then(|| ("hugepages-2Mi", huge_pages.to_string())));
     let mut allocatable = capacity.clone();
     for (name, total, usually_reserved, signal, usual_threshold) in rows {
         let given = |table: &BTreeMap<String, String>, key| table.get(key).map(|text| amount(text, total)).transpose();
         // Naming any eviction signal switches the defaults of the others off.
         let usual_threshold = if bootstrap.eviction_hard.is_empty() { usual_threshold } else { 0.0 };
         let left = total
+            - if name == "memory" { huge_pages } else { 0.0 }
             - given(&bootstrap.kube_reserved, name)?.unwrap_or(usually_reserved)
             - given(&bootstrap.system_reserved, name)?.unwrap_or(0.0)
             - given(&bootstrap.eviction_hard, signal)?.unwrap_or(usual_threshold);
@@ -79,11 +84,19 @@ pub(super) fn windows_addresses(instance: &Instance, prefix_delegation: bool) ->
 }
 
 /// What device plugins would advertise, which is nothing on an image without the drivers.
-pub(super) fn accelerators(instance: &Instance) -> Resources {
+pub(super) fn accelerators(instance: &Instance, bootstrap: &Bootstrap) -> Resources {
     let (facts, drivers) = (&instance.instance_type.facts, instance.image.drivers);
     let mut resources = Resources::new();
     if let Some(gpu) = facts.gpu.as_ref().filter(|gpu| drivers.contains(&gpu.manufacturer.as_str())) {
-        resources.insert("nvidia.com/gpu", gpu.count.to_string());
+        let plugin = &bootstrap.given["kubelet-device-plugins"]["nvidia"];
+        let (is_sliced, slicing) = (plugin["device-sharing-strategy"] == "time-slicing", &plugin["time-slicing"]);
+        let name =
+            if is_sliced && slicing["rename-by-default"] != false { "nvidia.com/gpu.shared" } else { "nvidia.com/gpu" };
+        let slices = if is_sliced { slicing["replicas"].as_u64().unwrap_or(2) } else { 1 };
+        resources.insert(name, (u64::from(gpu.count) * slices).to_string());
+    }
+    if instance.efa_interfaces() > 0 {
+        resources.insert("vpc.amazonaws.com/efa", instance.efa_interfaces().to_string());
     }
     if let Some(chip) = facts.accelerator.as_ref().filter(|_| drivers.contains(&"neuron")) {
         resources.insert("aws.amazon.com/neuron", chip.count.to_string());

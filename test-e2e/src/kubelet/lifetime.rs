@@ -21,7 +21,7 @@ pub(super) async fn run(kubelets: Kubelets, instance: Instance, given: Option<Bo
         None => bootstrap(&kubelets, &instance).await,
     };
     let outcome = bootstrap.and_then(|bootstrap| {
-        Ok((Registration::new(kubelets.client.clone(), &instance, &bootstrap, behaviour.memory_mib)?, bootstrap))
+        Ok((Registration::new(kubelets.client.clone(), &instance, &bootstrap, &behaviour)?, bootstrap))
     });
     let record = outcome.as_ref().map(|(_, bootstrap)| bootstrap.clone()).map_err(|error| format!("{error:#}"));
     kubelets.bootstraps.with(|bootstraps| bootstraps.insert(instance.id.clone(), record));
@@ -93,7 +93,7 @@ async fn serve(kubelets: &Kubelets, instance: &Instance, node: &Registration) {
             initialised = node.initialise().await.is_ok();
         }
         if initialised && !advertised && behaviour.gets_addresses && registered.elapsed() >= ADVERTISE_AFTER {
-            advertised = node.advertise().await.unwrap_or(false);
+            advertised = node.advertise(&behaviour).await.unwrap_or(false);
         }
     }
     kubelets.hosts.with(|hosts| hosts.remove(&instance.node_name));

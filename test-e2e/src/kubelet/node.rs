@@ -8,7 +8,7 @@ use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::{Api, Client};
 use serde_json::{Value, json};
 
-use super::{Bootstrap, Health, capacity};
+use super::{Behaviour, Bootstrap, Health, capacity};
 use crate::cloud::{Instance, REGION, System, zone_id};
 
 const UNINITIALISED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
@@ -19,11 +19,12 @@ pub(super) struct Registration {
     nodes: Api<Node>,
     instance: Instance,
     node: Node,
+    accelerators: BTreeMap<&'static str, String>,
 }
 
 impl Registration {
     /// Fails on settings that would stop a kubelet from starting.
-    pub fn new(client: Client, instance: &Instance, bootstrap: &Bootstrap, memory_mib: Option<u64>) -> Result<Self> {
+    pub fn new(client: Client, instance: &Instance, bootstrap: &Bootstrap, behaviour: &Behaviour) -> Result<Self> {
         let (os, arch) =
             (if instance.image.is_windows() { "windows" } else { "linux" }, instance.instance_type.facts.arch);
         let mut labels = json!(bootstrap.labels);
@@ -38,7 +39,7 @@ impl Registration {
         let mut taints = bootstrap.taints.clone();
         let (key, effect) = (UNINITIALISED.to_owned(), "NoSchedule".to_owned());
         taints.push(Taint { key, effect, value: Some("true".to_owned()), time_added: None });
-        let (capacity, allocatable) = capacity::at_registration(instance, bootstrap, memory_mib)?;
+        let (capacity, allocatable) = capacity::at_registration(instance, bootstrap, behaviour)?;
         let node = serde_json::from_value(json!({
             "metadata": {"name": instance.node_name, "labels": labels},
             // Only nodeadm and the Linux scripts know the instance's id from the start.
@@ -55,7 +56,8 @@ impl Registration {
                 },
             },
         }))?;
-        Ok(Self { nodes: Api::all(client.clone()), client, instance: instance.clone(), node })
+        let accelerators = capacity::accelerators(instance, bootstrap);
+        Ok(Self { nodes: Api::all(client.clone()), client, instance: instance.clone(), node, accelerators })
     }
 
     pub async fn create(&self) -> Result<()> {
@@ -92,9 +94,17 @@ impl Registration {
         forgive(404, self.nodes.patch(&self.instance.node_name, &PatchParams::default(), &Patch::Merge(patch)).await)
     }
 
-    /// Adds pod addresses and accelerators. Returns false while Windows IPAM is switched off.
-    pub async fn advertise(&self) -> Result<bool> {
-        let mut resources = capacity::accelerators(&self.instance);
+    /// Adds pod addresses, devices and the agents' labels. Returns false while Windows IPAM is switched off.
+    pub async fn advertise(&self, behaviour: &Behaviour) -> Result<bool> {
+        if !behaviour.agent_labels.is_empty() {
+            let patch = json!({"metadata": {"labels": BTreeMap::from_iter(behaviour.agent_labels.iter().copied())}});
+            forgive(
+                404,
+                self.nodes.patch(&self.instance.node_name, &PatchParams::default(), &Patch::Merge(patch)).await,
+            )?;
+        }
+        let mut resources = self.accelerators.clone();
+        resources.extend(behaviour.devices.iter().map(|(name, count)| (*name, count.to_string())));
         if self.instance.image.is_windows() {
             let settings =
                 Api::<ConfigMap>::namespaced(self.client.clone(), "kube-system").get_opt("amazon-vpc-cni").await?;

@@ -1,5 +1,6 @@
 //! The AWS side alone, with no control plane: the real SDK against the simulated account, and against moto.
 
+mod devices;
 mod faults;
 mod images;
 mod launching;

@@ -8,7 +8,8 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_ec2::config::{Credentials, SharedCredentialsProvider};
 use clap::Parser;
 use mullion_api::launch::LaunchRequest;
-use mullion_api::{NodeTemplate, Recipe};
+use mullion_api::machine::MachineSpec;
+use mullion_api::{Machine, NodeTemplate, Recipe};
 use mullion_aws::{AwsCloud, AwsSettings};
 use mullion_e2e::cloud::{self, BUILD_2022, CLUSTER, EksCluster, REGION, ZONES};
 use mullion_e2e::{Manifest, Pool};
@@ -55,9 +56,14 @@ impl Rig {
     pub async fn start(flags: &[&str]) -> Result<Self> {
         const TYPES: [&str; 7] =
             ["m5.large", "m5.xlarge", "m5.2xlarge", "c5.large", "r5.large", "m6g.large", "g4dn.xlarge"];
+        Self::selling(&TYPES, flags).await
+    }
+
+    /// The same with other types.
+    pub async fn selling(types: &[&str], flags: &[&str]) -> Result<Self> {
         let sim = cloud::Cloud::start(EksCluster::new("1.34", "https://127.0.0.1:1", "Q0E="), false).await?;
         sim.with(|account| {
-            account.types.retain(|name, _| TYPES.contains(&name.as_str()));
+            account.types.retain(|name, _| types.contains(&name.as_str()));
             account.describe_lag = Duration::ZERO;
         });
         let metrics = Metrics::default();
@@ -114,8 +120,20 @@ pub async fn prepare(
     types: &[&str],
     zones: &[&str],
 ) -> Result<LaunchRequest> {
+    prepare_for(aws, pool, MachineSpec::default(), capacity_type, types, zones).await
+}
+
+pub async fn prepare_for(
+    aws: &AwsCloud,
+    pool: &Pool,
+    machine: MachineSpec,
+    capacity_type: CapacityType,
+    types: &[&str],
+    zones: &[&str],
+) -> Result<LaunchRequest> {
     let template = template(pool)?;
     let recipe = Recipe::new(&serde_json::from_value(pool.objects()?.remove(1))?, &template)?;
+    let recipe = recipe.for_machine(&Machine::new(FIRST.machine, machine));
     let resolved = resolve(aws, pool).await?;
     let choice = |name: &str, zone: &str| Choice {
         instance_type: name.to_owned(),

@@ -6,6 +6,7 @@ mod capacity;
 mod checks;
 mod command_line;
 mod cycle;
+mod daemon_sets;
 mod differential;
 mod draining;
 mod families;

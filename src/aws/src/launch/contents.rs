@@ -25,6 +25,8 @@ pub(super) struct Contents<'a> {
     pub detailed_monitoring: Option<bool>,
     pub public_address: Option<bool>,
     pub ipv6: bool,
+    /// How many network cards get an EFA interface.
+    pub efa_interfaces: u32,
     pub tags: &'a Tags,
 }
 
@@ -49,18 +51,26 @@ impl Contents<'_> {
             .metadata_options(metadata_options(self.metadata))
             .set_monitoring(self.detailed_monitoring.map(monitoring))
             .tag_specifications(interface_tags.build());
-        let groups = Some(self.security_group_ids.clone());
-        // EC2 takes the groups on the interface or on the instance, never both.
-        if self.public_address.is_none() && !self.ipv6 {
-            return data.set_security_group_ids(groups).build();
+        // EC2 takes the groups on the interfaces or on the instance, never both.
+        if self.public_address.is_none() && !self.ipv6 && self.efa_interfaces == 0 {
+            return data.set_security_group_ids(Some(self.security_group_ids.clone())).build();
         }
-        let interface = LaunchTemplateInstanceNetworkInterfaceSpecificationRequest::builder()
-            .device_index(0)
+        let cards = 0..self.efa_interfaces.max(1).cast_signed();
+        data.set_network_interfaces(Some(cards.map(|card| self.interface(card)).collect())).build()
+    }
+
+    fn interface(&self, card: i32) -> LaunchTemplateInstanceNetworkInterfaceSpecificationRequest {
+        let (is_primary, is_efa) = (card == 0, self.efa_interfaces > 0);
+        LaunchTemplateInstanceNetworkInterfaceSpecificationRequest::builder()
+            .device_index((!is_primary).into())
+            .set_network_card_index(is_efa.then_some(card))
+            .set_interface_type(is_efa.then(|| "efa".to_owned()))
             .delete_on_termination(true)
-            .set_groups(groups)
-            .set_associate_public_ip_address(self.public_address)
-            .set_ipv6_address_count(self.ipv6.then_some(1));
-        data.network_interfaces(interface.build()).build()
+            .set_groups(Some(self.security_group_ids.clone()))
+            // With several interfaces EC2 gives no public address, and refuses a request for one.
+            .set_associate_public_ip_address(self.public_address.filter(|_| self.efa_interfaces <= 1))
+            .set_ipv6_address_count((self.ipv6 && is_primary).then_some(1))
+            .build()
     }
 }
 

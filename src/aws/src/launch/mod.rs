@@ -27,11 +27,21 @@ const MOST_TEMPLATES: usize = 50;
 /// EC2's limit for other kinds of fleet. It publishes none for instant ones.
 const MOST_OPTIONS: usize = 300;
 
-/// The options that can share a launch template, because their image and their kubelet's numbers are the same.
+const NO_PUBLIC_ADDRESS: &str =
+    "EC2 gives no public address to an instance with several EFA interfaces: unset associatePublicIPAddress";
+
+/// The options that can share a launch template, because their image, kubelet numbers and interfaces are the same.
 struct Group<'a> {
     image_id: &'a str,
     numbers: KubeletNumbers,
+    efa_interfaces: u32,
     options: Vec<LaunchOption>,
+}
+
+impl Group<'_> {
+    fn shares_template_with(&self, other: &Self) -> bool {
+        (self.image_id, self.numbers, self.efa_interfaces) == (other.image_id, other.numbers, other.efa_interfaces)
+    }
 }
 
 impl AwsCloud {
@@ -43,7 +53,13 @@ impl AwsCloud {
         };
         let spec = &order.recipe.template().spec;
         let tags = self.launch_tags(order.recipe.name(), &spec.tags)?;
-        let groups = groups(order, &market);
+        let mut groups = groups(order, &market);
+        if spec.associate_public_ip_address == Some(true) && !groups.is_empty() {
+            groups.retain(|group| group.efa_interfaces <= 1);
+            if groups.is_empty() {
+                return Err(CloudError::Invalid(NO_PUBLIC_ADDRESS.into()));
+            }
+        }
         let contents = groups.iter().map(|group| contents(order, &cluster, group, &tags));
         let contents = contents.collect::<Result<Vec<_>, _>>()?;
         let ids = join_all(contents.iter().map(|contents| self.launch_template(contents))).await;
@@ -76,7 +92,7 @@ fn groups<'a>(order: &LaunchOrder<'a>, market: &Market) -> Vec<Group<'a>> {
     for (priority, choice) in (0..).zip(order.choices.iter().take(MOST_OPTIONS)) {
         let Some(group) = alone(order, market, choice, priority) else { continue };
         let room = groups.len() < most_templates;
-        match groups.iter_mut().find(|known| (known.image_id, known.numbers) == (group.image_id, group.numbers)) {
+        match groups.iter_mut().find(|known| known.shares_template_with(&group)) {
             // EC2 refuses a fleet that names one pool twice.
             Some(known)
                 if known
@@ -93,6 +109,10 @@ fn groups<'a>(order: &LaunchOrder<'a>, market: &Market) -> Vec<Group<'a>> {
 
 fn alone<'a>(order: &LaunchOrder<'a>, market: &Market, choice: &Choice, priority: u32) -> Option<Group<'a>> {
     let instance_type = &market.listing(&choice.instance_type)?.instance_type;
+    let efa_interfaces = match order.recipe.attaches_efa() {
+        true => Some(instance_type.efa_interfaces).filter(|count| *count > 0)?,
+        false => 0,
+    };
     let in_zone = order.resolved.subnets.iter().filter(|subnet| subnet.zone == choice.zone);
     let roomiest = in_zone.max_by_key(|subnet| subnet.free_addresses).map(|subnet| &subnet.id);
     let option = LaunchOption {
@@ -105,6 +125,7 @@ fn alone<'a>(order: &LaunchOrder<'a>, market: &Market, choice: &Choice, priority
     Some(Group {
         image_id: &order.resolved.image_for(instance_type, order.windows_build)?.id,
         numbers: order.recipe.blueprint().numbers(instance_type),
+        efa_interfaces,
         options: vec![option],
     })
 }
@@ -133,6 +154,7 @@ fn contents<'a>(
         detailed_monitoring: spec.detailed_monitoring,
         public_address: spec.associate_public_ip_address,
         ipv6: cluster.ipv6,
+        efa_interfaces: group.efa_interfaces,
         tags,
     })
 }

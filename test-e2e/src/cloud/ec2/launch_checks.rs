@@ -4,7 +4,7 @@ use super::discovery::needs_uefi;
 use super::fleet::Candidate;
 use crate::cloud::account::Account;
 use crate::cloud::images::Image;
-use crate::cloud::instance::{profile_name, requested_disk_gib};
+use crate::cloud::instance::{efa_interfaces, profile_name, requested_disk_gib};
 use crate::cloud::wire::{Refusal, glob, items, require, strings};
 
 /// Returns the image to launch if nothing stands in the way.
@@ -28,6 +28,9 @@ fn check_template(account: &Account, candidate: &Candidate, image: &Image) -> Re
     let (interfaces, mut groups) = (items(&data["NetworkInterface"]), strings(&data["SecurityGroupId"]));
     let message = "Network interfaces and instance-level security groups may not be specified on the same request";
     require(interfaces.is_empty() || groups.is_empty(), "InvalidParameterCombination", message)?;
+    let is_public = interfaces.iter().any(|interface| interface["AssociatePublicIpAddress"] == "true");
+    let message = "The associatePublicIPAddress parameter cannot be specified with multiple network interfaces";
+    require(interfaces.len() <= 1 || !is_public, "InvalidParameterCombination", message)?;
     groups.extend(interfaces.iter().flat_map(|interface| strings(&interface["SecurityGroupId"])));
     for group in groups {
         let exists = account.security_groups.iter().any(|known| known.id == group);
@@ -48,6 +51,8 @@ fn check_type(candidate: &Candidate, image: &Image) -> Result<(), Refusal> {
         format!("The architecture of {name} does not match the architecture '{}' of the AMI", image.architecture);
     require(kind.architecture() == image.architecture, "InvalidParameterValue", message)?;
     require(kind.facts.uefi || !needs_uefi(image), "InvalidParameterValue", format!("{name} does not support UEFI"))?;
+    let (asked, most) = (efa_interfaces(&candidate.template.data), kind.facts.efa_interfaces);
+    require(asked <= most as usize, "InvalidParameterValue", format!("{name} supports {most} EFA interfaces"))?;
     let licensed = !image.is_windows() || kind.windows_price.is_some();
     require(licensed, "UnsupportedOperation", format!("Microsoft Windows is not supported for {name}"))?;
     require(kind.zones.contains(zone), "Unsupported", format!("{name} is not supported in {zone}"))

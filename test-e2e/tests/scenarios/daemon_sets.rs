@@ -1,0 +1,57 @@
+//! DaemonSets that take more of a node than their templates show.
+
+use mullion_e2e::prelude::*;
+
+/// Raises the CPU request of the agent's pods, as a sidecar injector or a vertical autoscaler would.
+const ENLARGER: &str = r#"
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicy
+metadata: {name: enlarge}
+spec:
+  failurePolicy: Fail
+  reinvocationPolicy: Never
+  matchConstraints:
+    objectSelector: {matchLabels: {app: agent}}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
+  mutations:
+  - patchType: JSONPatch
+    jsonPatch: {expression: '[JSONPatch{op: "replace", path: "/spec/containers/0/resources/requests/cpu", value: "400m"}]'}
+---
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicyBinding
+metadata: {name: enlarge}
+spec: {policyName: enlarge}
+"#;
+
+fn critical_agent(cpu: &str) -> App {
+    App::linux("agent").daemon_set().requests(cpu, "64Mi").pod(json!({"priorityClassName": "system-node-critical"}))
+}
+
+/// The pod fits on an m5.large, unless the agent takes 400m there.
+async fn one_larger_node_follows(bed: &Bed, agent: App) -> Result<()> {
+    let types = || Vec::from_iter(bed.cloud.launched().into_iter().map(|instance| instance.instance_type.name));
+    bed.apply(agent).await?;
+    bed.apply(Pool::linux().types(&["m5.large", "m5.xlarge"])).await?;
+    bed.apply(App::linux("web").requests("1700m", "64Mi")).await?;
+    bed.until_running("agent", 2).await?;
+    bed.until_running("web", 1).await?;
+    bed.holds("no third node is launched", 8, || types() == ["m5.large", "m5.xlarge"]).await?;
+    assert_eq!(bed.running("web").len(), 1);
+    Ok(())
+}
+
+#[test]
+fn a_daemon_set_whose_pods_admission_enlarges_costs_one_larger_node() -> Result<()> {
+    scenario(async |bed| {
+        bed.apply(ENLARGER).await?;
+        one_larger_node_follows(bed, critical_agent("100m")).await
+    })
+}
+
+#[test]
+fn a_daemon_set_that_selects_a_label_added_after_the_join_costs_one_larger_node() -> Result<()> {
+    scenario(async |bed| {
+        bed.kubelets.all(|node| node.agent_labels = vec![("example.com/feature", "on")]);
+        one_larger_node_follows(bed, critical_agent("400m").select("example.com/feature", "on")).await
+    })
+}
