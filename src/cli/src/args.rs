@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use jiff::Timestamp;
 use mullion_amifamily::KubernetesVersion;
+use mullion_api::offline::Scale;
 
 const PATHS: &str = "YAML or JSON files, folders of them, or - for standard input";
 const EXIT_STATUS: &str =
@@ -15,6 +16,8 @@ Examples:
   helm template shop ./chart | mullion plan pools.yaml -
   mullion plan --cluster
   mullion plan --cluster new-pool.yaml
+  mullion plan pools.yaml workloads/ --scale max
+  mullion plan --cluster --scale shop/web=40
 
 Exit status: 0 every pod has a place, 1 invalid input, 2 wrong usage, 3 some pods stay unplaced.";
 
@@ -153,6 +156,10 @@ pub struct World {
     /// Windows nodes get their pod addresses in /28 prefixes [default: as the input's amazon-vpc-cni ConfigMap says]
     #[arg(long)]
     pub windows_prefix_delegation: bool,
+    /// Put every autoscaled workload at its maximum, or one workload at N replicas. May be repeated
+    /// [default: as written, and at least an autoscaler's minimum]
+    #[arg(long, value_name = "max|NAMESPACE/NAME=N", value_delimiter = ',')]
+    pub scale: Vec<Scale>,
     /// The time, for expiry, quiet periods and budget windows, such as 2026-01-05T09:00:00Z [default: the present]
     #[arg(long, value_name = "RFC3339")]
     pub now: Option<Timestamp>,

@@ -48,6 +48,21 @@ const RESOURCES: [(&str, &[&str]); 20] = [
     ("pods", &["/api/v1"]),
 ];
 
+/// What is read as well when a what-if or a file refers to a workload.
+const WORKLOADS: [(&str, &[&str]); 11] = [
+    ("priorityclasses", &["/apis/scheduling.k8s.io/v1"]),
+    ("deployments", &["/apis/apps/v1"]),
+    ("statefulsets", &["/apis/apps/v1"]),
+    ("horizontalpodautoscalers", &["/apis/autoscaling/v2"]),
+    ("rollouts", &["/apis/argoproj.io/v1alpha1"]),
+    ("scaledobjects", &["/apis/keda.sh/v1alpha1"]),
+    ("scaledjobs", &["/apis/keda.sh/v1alpha1"]),
+    ("autoscalingrunnersets", &["/apis/actions.github.com/v1alpha1"]),
+    ("runnerdeployments", &["/apis/actions.summerwind.dev/v1alpha1"]),
+    ("runnersets", &["/apis/actions.summerwind.dev/v1alpha1"]),
+    ("horizontalrunnerautoscalers", &["/apis/actions.summerwind.dev/v1alpha1"]),
+];
+
 #[derive(Debug, thiserror::Error)]
 pub enum ClusterError {
     #[error("cannot use the kubeconfig: {}; name another with --kubeconfig or --context", causes(.0))]
@@ -96,7 +111,8 @@ async fn read_all(connection: &Connection, input: &mut Input, progress: &Progres
     let version = client.apiserver_version().await.map_err(unreachable)?;
     let version = format!("{}.{}", version.major, version.minor.trim_end_matches('+')).parse().ok();
     let mut reading = Reading { version, warnings: Vec::new() };
-    for (resource, places) in RESOURCES {
+    let workloads = if input.refers_to_workloads() { &WORKLOADS[..] } else { &[] };
+    for &(resource, places) in RESOURCES.iter().chain(workloads) {
         for place in places {
             match list(&client, place, resource, input, progress).await {
                 Ok(()) => {}

@@ -35,6 +35,7 @@ pub fn read_paths(paths: &[PathBuf], now: Option<Timestamp>) -> Input {
 /// Reads the files, and the cluster if there is a connection to it. One faulty pool in a cluster stops nothing.
 pub fn load(paths: &[PathBuf], connection: Option<&Connection>, world: &World) -> Outcome<Loaded> {
     let mut input = read_paths(paths, world.now);
+    input.scale(&world.scale);
     let reading = connection.map(|connection| cluster::read(connection, &mut input)).transpose()?.unwrap_or_default();
     let mut manifests = input.finish_tolerantly();
     manifests.hints.kubernetes_version = reading.version.or(manifests.hints.kubernetes_version);

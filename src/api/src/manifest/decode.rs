@@ -8,7 +8,7 @@ use super::de::{Attempt, ValueReader};
 use super::diagnostic::{Diagnostic, Diagnostics, Severity};
 use super::mismatch::Mismatch;
 use super::stray::{Stray, Strictness};
-use super::tree::Id;
+use super::tree::{Id, Value};
 use super::{Document, limits, path, suggest};
 use crate::Object;
 
@@ -21,24 +21,30 @@ impl Document {
         // People edit the workloads that they read back from a cluster.
         let is_workload = self.has(&["spec", "template"]) || self.has(&["spec", "jobTemplate"]);
         let strictness = if self.is_stored() && !is_workload { Strictness::Stored } else { Strictness::Authored };
-        self.attempts(strictness, diagnostics, |reader| T::deserialize(reader))
+        self.attempts(self.value(), strictness, diagnostics, |reader| T::deserialize(reader))
+    }
+
+    /// Reads one field, as strictly as in a workload.
+    pub(super) fn decode_part<T: DeserializeOwned>(&self, part: Value<'_>, diagnostics: &mut Diagnostics) -> Option<T> {
+        self.attempts(part, Strictness::Authored, diagnostics, |reader| T::deserialize(reader))
     }
 
     /// Reads the fields that `T` has and passes over the rest, with no word on faults.
     pub fn peek<T: DeserializeOwned>(&self) -> Option<T> {
-        self.attempts(Strictness::Stored, &mut Diagnostics::default(), |reader| T::deserialize(reader))
+        self.attempts(self.value(), Strictness::Stored, &mut Diagnostics::default(), |reader| T::deserialize(reader))
     }
 
     /// Reads one of Mullion's kinds or Karpenter's, if it bears on pools.
     pub fn decode_definition(&self, diagnostics: &mut Diagnostics) -> Option<Object> {
         let read = |reader: ValueReader<'_>| Object::read(&self.api_version, &self.kind, reader).transpose();
         let unreadable = || Some(Object::unreadable(self.name().unwrap_or_default()));
-        self.attempts(Strictness::Strict, diagnostics, read).unwrap_or_else(unreadable)
+        self.attempts(self.value(), Strictness::Strict, diagnostics, read).unwrap_or_else(unreadable)
     }
 
     /// Reads the object again and again, each time without the node that failed, until it has met every fault.
     fn attempts<T>(
         &self,
+        value: Value<'_>,
         strictness: Strictness,
         diagnostics: &mut Diagnostics,
         read: impl Fn(ValueReader<'_>) -> Result<T, Mismatch>,
@@ -51,13 +57,13 @@ impl Document {
         let mut attempt = Attempt { root: self.root, strictness, left_out: Vec::new(), strays: RefCell::default() };
         let mut mismatches = Vec::new();
         let object = loop {
-            let mismatch = match read(ValueReader { attempt: &attempt, value: self.value() }) {
+            let mismatch = match read(ValueReader { attempt: &attempt, value }) {
                 Ok(object) => break Some(object),
                 Err(mismatch) => mismatch,
             };
-            let node = mismatch.node.unwrap_or(self.root);
+            let node = mismatch.node.unwrap_or(value.id);
             mismatches.push((node, mismatch));
-            if node == self.root || attempt.left_out.len() == FAULTS_PER_OBJECT {
+            if node == value.id || attempt.left_out.len() == FAULTS_PER_OBJECT {
                 break None;
             }
             attempt.left_out.push(node);

@@ -63,6 +63,22 @@ impl Document {
         self.find(keys).is_some()
     }
 
+    /// Visits each field in and under `spec` with its parent's name, its own, and its text if it is a scalar.
+    pub fn visit_spec(&self, mut visit: impl FnMut(&str, &str, &str)) {
+        let mut open = Vec::from_iter(self.find(&["spec"]).map(|spec| ("spec", spec)));
+        while let Some((parent, value)) = open.pop() {
+            open.extend(value.items().map(|item| (parent, item)));
+            for (key, child) in value.entries() {
+                visit(parent, key.key_text(), child.key_text());
+                open.push((key.key_text(), child));
+            }
+        }
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.text(&["metadata", "namespace"]).unwrap_or("default")
+    }
+
     pub fn group(&self) -> &str {
         self.api_version.rsplit_once('/').map_or("", |(group, _)| group)
     }

@@ -6,21 +6,28 @@ use std::sync::Arc;
 use mullion_model::{DaemonSet, Pod, PodKind, PodSpec};
 use rustc_hash::FxHashMap;
 
+use super::autoscaler::Bounds;
 use super::inventory::Inventory;
 use super::kinds::Kind;
+use super::owners::Shortfalls;
+use super::workload::Loan;
 use crate::lower::Draft;
 use crate::manifest::{Diagnostic, Diagnostics, Location, limits};
 
 /// A pod whose spec awaits admission.
+#[derive(Clone, Default)]
 pub(super) struct Mould {
     pub pod: Pod,
     pub draft: Arc<Draft>,
+    /// Whether it has scheduling gates. It then needs no place until something lifts them.
+    pub is_gated: bool,
 }
 
 /// A pod of the input. One that a cluster has admitted has no draft.
 pub(super) struct Single {
     pub pod: Pod,
     pub draft: Option<Arc<Draft>>,
+    pub is_gated: bool,
 }
 
 /// A workload's pods. The mould has the workload's name.
@@ -28,6 +35,17 @@ pub(super) struct Series {
     pub kind: Kind,
     pub mould: Mould,
     pub wanted: usize,
+    /// Whether `wanted` is more than a default, which an autoscaler would overrule.
+    pub is_stated: bool,
+    pub bounds: Option<Bounds>,
+    /// One, but for a ScaledJob whose jobs run several pods.
+    pub pods_per_replica: usize,
+    /// Whether a what-if has set `wanted`, so that pods beyond it go.
+    pub is_exact: bool,
+    /// Where its template is, until the input has all been read.
+    pub loan: Option<Loan>,
+    pub is_lender: bool,
+    pub is_stored: bool,
     pub first_index: usize,
     /// The claims that each pod has to itself: what comes before and after the pod's name, and the storage class.
     pub own_claims: Vec<(String, String, Option<String>)>,
@@ -35,9 +53,6 @@ pub(super) struct Series {
     pub owner: Option<String>,
     pub location: Location,
 }
-
-/// How many pods each workload lacks, by its id.
-type Shortfalls<'a> = BTreeMap<&'a str, usize>;
 
 impl Inventory {
     pub fn take_daemon_sets(&mut self, diagnostics: &mut Diagnostics) -> Vec<Arc<DaemonSet>> {
@@ -48,7 +63,7 @@ impl Inventory {
             let message = "it has pods but is not in the input, so new nodes keep no room for it; add `daemonsets`";
             diagnostics.push(Diagnostic::warning(id, "MissingDaemonSet", message));
         }
-        let admit = |Mould { pod, draft }| {
+        let admit = |Mould { pod, draft, .. }| {
             self.check_runtime_class(&pod, &draft, diagnostics);
             let spec = self.admission.admit_daemon(&pod.namespace, Arc::unwrap_or_clone(draft));
             Arc::new(DaemonSet { namespace: pod.namespace, name: pod.name, labels: pod.labels, spec: Arc::new(spec) })
@@ -58,8 +73,9 @@ impl Inventory {
 
     /// One pod of each workload that wants none at present, and may again.
     pub fn dormant_pods(&self) -> Vec<Arc<Pod>> {
-        let dormant = self.workloads.values().filter(|it| it.wanted == 0 && it.owner.is_none() && it.kind != Kind::Job);
-        let admit = |Series { mould: Mould { pod, draft }, .. }: &Series| {
+        let rests = |it: &Series| it.wanted == 0 && it.owner.is_none() && it.kind != Kind::Job;
+        let dormant = self.workloads.values().filter(|it| rests(it) || it.mould.is_gated);
+        let admit = |Series { mould: Mould { pod, draft, .. }, .. }: &Series| {
             Pod { spec: self.admission.admit(&pod.namespace, Draft::clone(draft)).into(), ..pod.clone() }.into()
         };
         dormant.map(admit).collect()
@@ -67,6 +83,7 @@ impl Inventory {
 
     pub fn take_pods(&mut self, diagnostics: &mut Diagnostics) -> Vec<Arc<Pod>> {
         let workloads = std::mem::take(&mut self.workloads);
+        self.drop_surplus(&workloads);
         let shortfalls = self.shortfalls(&workloads);
         if let Some(refusal) = self.over_limits(&workloads, &shortfalls) {
             diagnostics.halt(refusal);
@@ -79,7 +96,7 @@ impl Inventory {
             shortfalls.iter().filter_map(|(id, lack)| Some((workloads.get(*id)?, *lack))).collect();
         in_order.sort_by_key(|(series, _)| series.kind != Kind::StatefulSet);
         for (series, lack) in in_order {
-            let Mould { pod, draft } = &series.mould;
+            let Mould { pod, draft, .. } = &series.mould;
             let model = Pod { name: String::new(), spec: self.admit(pod, draft, diagnostics), ..pod.clone() };
             let next = next_indexes.entry((&pod.namespace, &pod.name)).or_insert(series.first_index);
             for _ in 0..lack {
@@ -87,60 +104,19 @@ impl Inventory {
                 pods.push(Arc::new(self.instance(series, &model, name)));
             }
         }
-        for Single { mut pod, draft } in std::mem::take(&mut self.pods).into_values() {
+        for Single { mut pod, draft, is_gated } in std::mem::take(&mut self.pods).into_values() {
             match draft {
                 Some(draft) => pod.spec = self.admit(&pod, &draft, diagnostics),
                 None => self.give_address(&mut pod),
             }
             // A nominated pod is about to get its node by preemption, and needs no other if the input lacks that one.
-            let is_waiting = pod.is_movable() && pod.reserved.as_ref().is_none_or(|it| self.fleet.has(it));
+            let is_waiting = pod.is_movable() && !is_gated && pod.reserved.as_ref().is_none_or(|it| self.fleet.has(it));
             // A pending DaemonSet pod gets no node, but shows its size and may deserve a warning.
             if pod.node.is_some() || is_waiting || (pod.kind == PodKind::Daemon && pod.reserved.is_none()) {
                 pods.push(Arc::new(pod));
             }
         }
         pods
-    }
-
-    fn shortfalls<'a>(&self, workloads: &'a BTreeMap<String, Series>) -> Shortfalls<'a> {
-        let mut running = FxHashMap::<&str, usize>::default();
-        for Single { pod, .. } in self.pods.values().filter(|single| !single.pod.terminating) {
-            if let Some(owner) = &pod.owner {
-                *running.entry(owner).or_default() += 1;
-            }
-        }
-        let parent = |id: &str| {
-            let named = workloads.get(id).map_or_else(|| likely_parent(id), |series| series.owner.clone())?;
-            workloads.get_key_value(&named).map(|(id, _)| id.as_str())
-        };
-        let lack = |(id, series): (&'a String, &Series)| match series.kind {
-            Kind::StatefulSet if !self.pods.is_empty() => (id.as_str(), self.free_ordinals(series)),
-            _ => (id.as_str(), series.wanted),
-        };
-        let mut shortfalls: Shortfalls<'a> = workloads.iter().map(lack).collect();
-        for (owner, count) in running {
-            for id in [Some(owner), parent(owner)].into_iter().flatten().filter(|id| !id.starts_with("StatefulSet/")) {
-                shortfalls.get_mut(id).into_iter().for_each(|lack| *lack = lack.saturating_sub(count));
-            }
-        }
-        // A Deployment speaks for its ReplicaSets, and a Job that is running for its CronJob.
-        for (id, series) in workloads.iter().filter(|(_, series)| series.owner.is_some()) {
-            match (series.kind, parent(id)) {
-                (Kind::ReplicaSet, Some(_)) => drop(shortfalls.remove(id.as_str())),
-                (Kind::Job, Some(schedule)) if series.wanted > 0 => drop(shortfalls.remove(schedule)),
-                _ => {}
-            }
-        }
-        shortfalls.retain(|_, lack| *lack > 0);
-        shortfalls
-    }
-
-    /// How many of a StatefulSet's pods are not in the input.
-    fn free_ordinals(&self, series: &Series) -> usize {
-        let prefix = series.mould.pod.id() + "-";
-        let named = self.pods.range(prefix.clone()..).map_while(|(id, _)| id.strip_prefix(&prefix));
-        let ordinals = series.first_index..series.first_index + series.wanted;
-        series.wanted.saturating_sub(named.filter(|rest| rest.parse().is_ok_and(|it| ordinals.contains(&it))).count())
     }
 
     fn over_limits(&self, workloads: &BTreeMap<String, Series>, shortfalls: &Shortfalls<'_>) -> Option<Diagnostic> {
@@ -200,11 +176,4 @@ impl Inventory {
             diagnostics.push(missing);
         }
     }
-}
-
-/// Deployments and CronJobs name what they make after themselves, with one more word.
-fn likely_parent(id: &str) -> Option<String> {
-    let (stem, _) = id.rsplit_once('-')?;
-    let of = |child: &str, parent: &str| Some([parent, stem.strip_prefix(child)?].concat());
-    of("ReplicaSet/", "Deployment/").or_else(|| of("Job/", "CronJob/"))
 }

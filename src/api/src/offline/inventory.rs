@@ -6,13 +6,16 @@ use jiff::Timestamp;
 use mullion_model::Labels;
 use rustc_hash::FxHashMap;
 
+use super::autoscaler::Autoscaler;
 use super::budgets::WrittenBudget;
 use super::cni::CniConfig;
 use super::expand::{Mould, Series, Single};
 use super::fleet::Fleet;
 use super::hints::Hints;
-use super::kinds::Kind;
+use super::kinds::{Kind, is_idle_hook};
+use super::operators::Operators;
 use super::pools::Pools;
+use super::scaling::Scale;
 use super::workload::Workload;
 use crate::Fault;
 use crate::lower::{self, Admission, Draft, Interner, Lowerer, Storage};
@@ -27,6 +30,9 @@ pub(super) struct Inventory {
     pub pools: Pools,
     pub pods: BTreeMap<String, Single>,
     pub workloads: BTreeMap<String, Series>,
+    pub autoscalers: BTreeMap<String, Autoscaler>,
+    pub scales: Vec<Scale>,
+    pub operators: Operators,
     pub daemon_sets: BTreeMap<String, Mould>,
     pub fleet: Fleet,
     pub namespaces: BTreeMap<String, Labels>,
@@ -48,6 +54,9 @@ impl Inventory {
             pools: Pools::default(),
             pods: BTreeMap::new(),
             workloads: BTreeMap::new(),
+            autoscalers: BTreeMap::new(),
+            scales: Vec::new(),
+            operators: Operators::default(),
             daemon_sets: BTreeMap::new(),
             fleet: Fleet::default(),
             namespaces: BTreeMap::new(),
@@ -63,7 +72,13 @@ impl Inventory {
     }
 
     pub fn add(&mut self, document: &Document, diagnostics: &mut Diagnostics) {
+        if is_idle_hook(document) {
+            return;
+        }
         let (kind, remark) = Kind::of(document);
+        if kind.is_none() && remark.is_none() {
+            self.operators.add(document, diagnostics);
+        }
         remark.into_iter().for_each(|remark| diagnostics.push(remark));
         self.hints.learn_from(document);
         self.cni.learn_from(document);
@@ -89,7 +104,7 @@ impl Inventory {
         let name = document.name().map(str::to_owned).or_else(generated);
         // Reading on reports a misspelt `metadata` or `name` as that.
         let Some(name) = name else { return Ok(Some(String::new())) };
-        let namespace = document.text(&["metadata", "namespace"]).unwrap_or("default");
+        let namespace = document.namespace();
         check_name("metadata.name", &name)?;
         check_name("metadata.namespace", namespace)?;
         let key = [document.kind.as_str(), "/", if kind.is_namespaced() { namespace } else { "" }, "/", &name].concat();
@@ -123,8 +138,17 @@ impl Inventory {
             | Kind::ReplicationController
             | Kind::Job
             | Kind::CronJob
-            | Kind::DaemonSet => {
+            | Kind::DaemonSet
+            | Kind::Rollout
+            | Kind::ScaledJob
+            | Kind::AutoscalingRunnerSet
+            | Kind::RunnerDeployment
+            | Kind::RunnerSet => {
                 outcome = self.add_workload(kind, name, Workload::decode(kind, document, found)?, document)
+            }
+            Kind::PodAutoscaler | Kind::ScaledObject | Kind::RunnerAutoscaler => {
+                let id = [&document.kind, "/", document.namespace(), "/", &name].concat();
+                self.autoscalers.insert(id, Autoscaler::decode(kind, document, found)?);
             }
             Kind::Node => self.fleet.add_node(&document.decode(found)?, self.now),
             Kind::CsiNode => self.fleet.add_volume_limits(name, &document.decode(found)?),

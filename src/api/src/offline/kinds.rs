@@ -12,6 +12,14 @@ pub(super) enum Kind {
     Job,
     CronJob,
     DaemonSet,
+    Rollout,
+    ScaledJob,
+    AutoscalingRunnerSet,
+    RunnerDeployment,
+    RunnerSet,
+    PodAutoscaler,
+    ScaledObject,
+    RunnerAutoscaler,
     Node,
     CsiNode,
     Machine,
@@ -47,13 +55,30 @@ const KINDS: [(&str, &str, Kind); 19] = [
     ("scheduling.k8s.io/v1", "PriorityClass", Kind::PriorityClass),
 ];
 
+/// The workloads and autoscalers of which only some fields are read. Another version of one is passed over.
+const PARTLY_READ: [(&str, &str, Kind); 11] = [
+    ("argoproj.io/v1alpha1", "Rollout", Kind::Rollout),
+    ("keda.sh/v1alpha1", "ScaledJob", Kind::ScaledJob),
+    ("keda.sh/v1alpha1", "ScaledObject", Kind::ScaledObject),
+    ("actions.github.com/v1alpha1", "AutoscalingRunnerSet", Kind::AutoscalingRunnerSet),
+    ("actions.summerwind.dev/v1alpha1", "RunnerDeployment", Kind::RunnerDeployment),
+    ("actions.summerwind.dev/v1alpha1", "RunnerSet", Kind::RunnerSet),
+    ("actions.summerwind.dev/v1alpha1", "HorizontalRunnerAutoscaler", Kind::RunnerAutoscaler),
+    ("autoscaling/v1", "HorizontalPodAutoscaler", Kind::PodAutoscaler),
+    ("autoscaling/v2", "HorizontalPodAutoscaler", Kind::PodAutoscaler),
+    ("autoscaling/v2beta1", "HorizontalPodAutoscaler", Kind::PodAutoscaler),
+    ("autoscaling/v2beta2", "HorizontalPodAutoscaler", Kind::PodAutoscaler),
+];
+
 impl Kind {
     /// The kind, if it is one that we read, and what deserves a word about how it is named.
     pub fn of(document: &Document) -> (Option<Self>, Option<Diagnostic>) {
         // The groups of custom resources have a dot, and may use any name for their kinds.
         let group = document.group();
         let is_ours = |version: &str| !group.contains('.') || version.starts_with(&format!("{group}/"));
-        match KINDS.iter().find(|(_, name, _)| *name == document.kind) {
+        let is_named = |(_, name, _): &&(&str, &str, Self)| *name == document.kind;
+        let partly_read = || PARTLY_READ.iter().filter(is_named).find(|(version, ..)| *version == document.api_version);
+        match KINDS.iter().find(is_named).or_else(partly_read) {
             Some((version, _, kind)) if *version == document.api_version => (Some(*kind), None),
             Some((version, name, kind)) if is_ours(version) && *kind != Self::Machine => {
                 let written = quoted(&document.api_version);
@@ -63,10 +88,11 @@ impl Kind {
                 if is_old { (Some(*kind), Some(refusal.into_warning("RemovedVersion"))) } else { (None, Some(refusal)) }
             }
             _ => {
-                let served = KINDS.iter().filter(|(version, ..)| *version == document.api_version);
+                let served = KINDS.iter().chain(PARTLY_READ.iter().filter(|_| !group.contains('.')));
+                let served = served.filter(|(version, ..)| *version == document.api_version);
                 let meant = misspelling_of(&document.kind, served.map(|(_, name, _)| *name));
                 let misspelt = |meant| format!("there is no kind {}; did you mean `{meant}`?", quoted(&document.kind));
-                (None, meant.map(|meant| document.error("kind", misspelt(meant))).or_else(|| unexpanded(document)))
+                (None, meant.map(|meant| document.error("kind", misspelt(meant))))
             }
         }
     }
@@ -77,9 +103,9 @@ impl Kind {
     }
 }
 
-/// A dump holds such a workload's pods, but a manifest has only the template.
-fn unexpanded(document: &Document) -> Option<Diagnostic> {
-    let has_pods = document.has(&["spec", "template", "spec", "containers"]) && !document.is_stored();
-    let message = "this kind is not expanded, so the plan leaves its pods out";
-    has_pods.then(|| document.error("kind", message).into_warning("WorkloadNotExpanded"))
+/// Whether it is a Helm hook that neither `helm install` nor `helm upgrade` creates, such as a test.
+pub(super) fn is_idle_hook(document: &Document) -> bool {
+    let is_idle = |event: &str| event.starts_with("test") || event.ends_with("-delete") || event.ends_with("-rollback");
+    let events = document.text(&["metadata", "annotations", "helm.sh/hook"]);
+    events.is_some_and(|events| events.split(',').map(str::trim).all(is_idle)) && !document.is_stored()
 }

@@ -32,7 +32,7 @@ pub struct Manifests {
     pub hints: Hints,
     /// What is wrong with them. With any error, the rest is incomplete.
     pub diagnostics: Diagnostics,
-    /// One pod of each workload that is scaled to zero or suspended. They are worth warnings, but no nodes.
+    /// One pod of each workload that is scaled to zero, suspended or gated. They are worth warnings, but no nodes.
     pub dormant: Vec<Arc<Pod>>,
     inventory: Inventory,
     sources: Sources,
@@ -48,6 +48,11 @@ impl Manifests {
         let zones = sources.templates(&definitions).map(|(recipe, it)| (recipe.name().to_owned(), subnet_zones(it)));
         hints.pool_zones = zones.filter(|(_, zones)| !zones.is_empty()).collect();
         inventory.admission.set_windows_ipam(hints.windows_ipam != Some(false));
+        // A workload that could not be read would be reported again as missing.
+        if diagnostics.errors.is_empty() {
+            inventory.scale_workloads(&mut diagnostics);
+        }
+        inventory.operators.conclude(!inventory.pods.is_empty(), &mut diagnostics);
         let daemon_sets = inventory.take_daemon_sets(&mut diagnostics);
         let dormant = inventory.dormant_pods();
         // Invalid input is refused at once, whatever it would have expanded to.
@@ -61,6 +66,11 @@ impl Manifests {
         let owner = |pod: &Pod| pod.owner.as_deref().map_or_else(|| format!("Pod/{}", pod.id()), str::to_owned);
         let pods = self.workloads.pods.iter().chain(&self.dormant).map(|pod| (owner(pod), &*pod.spec));
         pods.chain(self.workloads.daemon_sets.iter().map(|set| (set.id(), &*set.spec))).collect()
+    }
+
+    /// The labels of Karpenter's that operators' resources mention, by resource. Their pods are not in [`Self::specs`].
+    pub fn labels_in_unexpanded(&self) -> &BTreeMap<String, BTreeSet<String>> {
+        &self.inventory.operators.labels
     }
 
     /// The cluster that the manifests describe.

@@ -17,8 +17,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod autoscaler;
 mod budgets;
 mod cni;
+mod custom;
 mod expand;
 mod fleet;
 mod hints;
@@ -26,8 +28,11 @@ mod images;
 mod inventory;
 mod kinds;
 mod manifests;
+mod operators;
+mod owners;
 mod pods;
 mod pools;
+mod scaling;
 mod workload;
 
 use std::io::Read;
@@ -38,6 +43,7 @@ use jiff::Timestamp;
 pub use hints::Hints;
 use inventory::Inventory;
 pub use manifests::{Manifests, Setting};
+pub use scaling::Scale;
 
 use crate::manifest::{Diagnostic, Reader};
 
@@ -61,6 +67,17 @@ impl Input {
     /// Reads YAML or JSON, which errors will call `name`.
     pub fn read(&mut self, name: &str, text: impl Read) {
         self.reader.read(name, text, true, &mut |document, diagnostics| self.inventory.add(&document, diagnostics));
+    }
+
+    /// Plans for workloads of other sizes than their manifests give. A workload that is not there is an error.
+    pub fn scale(&mut self, scales: &[Scale]) {
+        self.inventory.scales.extend_from_slice(scales);
+    }
+
+    /// Whether a what-if, an autoscaler or a Rollout refers to a workload. Only then are a cluster's worth reading:
+    /// otherwise its pods say all that matters.
+    pub fn refers_to_workloads(&self) -> bool {
+        self.inventory.refers_to_workloads()
     }
 
     /// Checks the objects against each other.

@@ -35,7 +35,7 @@ impl Inventory {
         let (mut lowered, draft) = match self.stored_pod(&pod, document) {
             Some(lowered) => (lowered, None),
             None => {
-                let Mould { pod, draft } = self.mould(&pod.metadata, pod.spec.as_ref(), status, "spec")?;
+                let Mould { pod, draft, .. } = self.mould(&pod.metadata, pod.spec.as_ref(), status, "spec")?;
                 (pod, Some(draft))
             }
         };
@@ -48,7 +48,7 @@ impl Inventory {
         if let Some((node, started)) = lowered.node.as_ref().filter(|_| lowered.is_movable()).zip(started) {
             self.fleet.note_arrival(node, started.0);
         }
-        self.pods.insert(id, Single { pod: lowered, draft });
+        self.pods.insert(id, Single { pod: lowered, draft, is_gated: pod.spec.as_ref().is_some_and(is_gated) });
         if self.pods.len() > limits::PODS {
             found.halt(document.error("", format!("the input is over the limit of {} pods", limits::PODS)));
         }
@@ -80,7 +80,10 @@ impl Inventory {
         let (labels, annotations) = (written.labels, written.annotations);
         let metadata =
             ObjectMeta { namespace: Some(namespace.to_owned()), labels, annotations, ..ObjectMeta::default() };
-        let mut mould = self.mould(&metadata, spec, None, workload.spec_path)?;
+        let mut mould = match workload.loan {
+            Some(_) => Mould { pod: Pod { namespace: namespace.into(), ..Pod::default() }, ..Mould::default() },
+            None => self.mould(&metadata, spec, None, workload.spec_path)?,
+        };
         (mould.pod.name, mould.pod.owner) = (name, Some(Arc::from(id.as_str())));
         if kind == Kind::DaemonSet {
             self.daemon_sets.insert(id, mould);
@@ -103,6 +106,13 @@ impl Inventory {
             kind,
             mould,
             wanted,
+            is_stated: workload.is_stated,
+            bounds: workload.bounds,
+            pods_per_replica: if kind == Kind::ScaledJob { wanted } else { 1 },
+            is_exact: false,
+            loan: workload.loan,
+            is_lender: false,
+            is_stored: document.is_stored(),
             first_index: usize::try_from(workload.first_index).unwrap_or(0),
             own_claims,
             owner: owner.map(|owner| [&owner.kind, "/", namespace, "/", &owner.name].concat()),
@@ -122,8 +132,12 @@ impl Inventory {
         let spec = spec.ok_or_else(|| Fault::new(path, "a pod spec is required"))?;
         let pod = self.lowerer.outline(metadata, spec, status, self.now).pod;
         let draft = Draft::read(&pod.namespace, &pod.labels, spec, status).map_err(|fault| fault.within(path))?;
-        Ok(Mould { pod, draft: self.drafts.share(draft) })
+        Ok(Mould { pod, draft: self.drafts.share(draft), is_gated: is_gated(spec) })
     }
+}
+
+fn is_gated(spec: &core::PodSpec) -> bool {
+    spec.scheduling_gates.as_ref().is_some_and(|gates| !gates.is_empty())
 }
 
 /// What each generic ephemeral volume adds to its pod's name to name its claim, and its storage class.

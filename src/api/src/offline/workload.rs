@@ -5,6 +5,8 @@ use k8s_openapi::api::batch::v1 as batch;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
+use super::autoscaler::Bounds;
+use super::custom;
 use super::kinds::Kind;
 use crate::manifest::{Diagnostics, Document};
 
@@ -17,8 +19,21 @@ pub(super) struct Workload {
     pub wanted: i32,
     /// Where that number is.
     pub wanted_path: &'static str,
+    /// Whether that number is more than a default, which an autoscaler would overrule.
+    pub is_stated: bool,
+    /// Those of a workload that is its own autoscaler.
+    pub bounds: Option<Bounds>,
+    pub loan: Option<Loan>,
     pub first_index: i32,
     pub claim_templates: Vec<core::PersistentVolumeClaim>,
+}
+
+/// The workload in the same namespace whose template a Rollout uses.
+pub(super) struct Loan {
+    pub kind: String,
+    pub name: String,
+    /// Whether the Rollout scales that workload to zero.
+    pub stops_lender: bool,
 }
 
 impl Workload {
@@ -29,9 +44,7 @@ impl Workload {
                 let apps::Deployment { metadata, spec, .. } = document.decode(diagnostics)?;
                 let spec = spec.unwrap_or_default();
                 let mut workload = Self::new(metadata, spec.template, spec.replicas);
-                if workload.mentions_revision() {
-                    workload.label_with_name(&[REVISION_LABEL]);
-                }
+                workload.label_revision(REVISION_LABEL);
                 workload
             }
             Kind::StatefulSet => {
@@ -66,21 +79,32 @@ impl Workload {
                     ..run
                 }
             }
-            _ => {
+            Kind::DaemonSet => {
                 let apps::DaemonSet { metadata, spec, .. } = document.decode(diagnostics)?;
                 Self::new(metadata, spec.unwrap_or_default().template, Some(0))
             }
+            _ => custom::decode(kind, document, diagnostics)?,
         })
     }
 
-    fn new(metadata: ObjectMeta, template: core::PodTemplateSpec, replicas: Option<i32>) -> Self {
+    pub fn new(metadata: ObjectMeta, template: core::PodTemplateSpec, replicas: Option<i32>) -> Self {
         let wanted = if metadata.deletion_timestamp.is_some() { 0 } else { replicas.unwrap_or(1) };
-        let (spec_path, wanted_path) = ("spec.template.spec", "spec.replicas");
-        Self { metadata, template, spec_path, wanted, wanted_path, first_index: 0, claim_templates: Vec::new() }
+        Self {
+            metadata,
+            template,
+            spec_path: "spec.template.spec",
+            wanted,
+            wanted_path: "spec.replicas",
+            is_stated: replicas.is_some(),
+            bounds: None,
+            loan: None,
+            first_index: 0,
+            claim_templates: Vec::new(),
+        }
     }
 
     /// A Job wants the pods that run at one time.
-    fn job(metadata: ObjectMeta, spec: batch::JobSpec, status: &batch::JobStatus) -> Self {
+    pub fn job(metadata: ObjectMeta, spec: batch::JobSpec, status: &batch::JobStatus) -> Self {
         let ends = ["Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"];
         let has_ended = status.conditions.iter().flatten().any(|it| it.status == "True" && ends.contains(&&*it.type_));
         let succeeded = status.succeeded.unwrap_or(0);
@@ -97,14 +121,21 @@ impl Workload {
     }
 
     /// Adds labels that the workload's controller would, with the workload's name for their value.
-    fn label_with_name(&mut self, keys: &[&str]) {
+    pub fn label_with_name(&mut self, keys: &[&str]) {
         let labels = self.template.metadata.get_or_insert_default().labels.get_or_insert_default();
         for key in keys {
             labels.entry((*key).to_owned()).or_insert_with(|| self.metadata.name.clone().unwrap_or_default());
         }
     }
 
-    fn mentions_revision(&self) -> bool {
+    /// Adds the label that names the pods' revision, if a rule goes by it.
+    pub fn label_revision(&mut self, label: &str) {
+        if self.matches_on(label) {
+            self.label_with_name(&[label]);
+        }
+    }
+
+    fn matches_on(&self, label: &str) -> bool {
         let Some(spec) = &self.template.spec else { return false };
         let spreads = spec.topology_spread_constraints.iter().flatten().map(|spread| &spread.match_label_keys);
         let terms = spec.affinity.iter().flat_map(|affinity| {
@@ -113,7 +144,7 @@ impl Workload {
             near.chain(apart.map(|it| &it.required_during_scheduling_ignored_during_execution)).flatten().flatten()
         });
         let keys = spreads.chain(terms.flat_map(|term| [&term.match_label_keys, &term.mismatch_label_keys]));
-        keys.flatten().flatten().any(|key| key == REVISION_LABEL)
+        keys.flatten().flatten().any(|key| key == label)
     }
 }
 

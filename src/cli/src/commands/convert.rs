@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use mullion_api::manifest::Diagnostic;
+use mullion_api::manifest::{Diagnostic, Severity};
 use mullion_api::offline::Manifests;
 use mullion_model::{PodSpec, Requirements};
 
@@ -13,6 +13,8 @@ use crate::{args, output, report};
 pub fn convert(args::Convert { paths }: &args::Convert) -> Outcome {
     let mut manifests = read_paths(paths, None).finish();
     let mut warnings = Failure::unless_valid(std::mem::take(&mut manifests.diagnostics))?;
+    let is_about_plans = |code: &str| matches!(code, "MissingWorkload" | "ScaledToZero" | "WorkloadNotExpanded");
+    warnings.retain(|warning| !matches!(&warning.severity, Severity::Warning(code) if is_about_plans(code)));
     let converted = manifests.definitions.to_yaml().map_err(Failure::invalid)?;
     if converted.is_empty() {
         output::remark(&report::diagnostics(&warnings));
@@ -36,6 +38,10 @@ fn label_warnings(manifests: &Manifests) -> Vec<Diagnostic> {
         for (_, advice) in changes.iter().filter(|(label, _)| depends_on(spec, label)) {
             warnings.push(Diagnostic::warning(&object, "LabelWillChange", advice));
         }
+    }
+    for (object, labels) in manifests.labels_in_unexpanded() {
+        let advice = labels.iter().filter_map(|label| changes.get(label.as_str()));
+        warnings.extend(advice.map(|advice| Diagnostic::warning(object, "LabelWillChange", advice)));
     }
     warnings
 }

@@ -11,7 +11,9 @@ use crate::output::{self, GOOD};
 use crate::report::{self, count};
 
 pub fn validate(args::Validate { paths, world }: &args::Validate) -> Outcome {
-    let manifests = read_paths(paths, world.now).finish();
+    let mut input = read_paths(paths, world.now);
+    input.scale(&world.scale);
+    let manifests = input.finish();
     let templates = manifests.definitions.templates().count();
     let dormant = manifests.dormant.clone();
     let Loaded { mut snapshot, mut warnings, .. } = settle(manifests, world)?;

@@ -142,3 +142,21 @@ fn validate_warns_of_a_pool_that_can_launch_nothing() {
     }
     run("validate -", &pool("p", "AL2023", "", &requiring("team", "a"))).ends(0, &["Valid: "]);
 }
+
+#[test]
+fn convert_warns_of_a_changing_label_in_other_projects_resources_too() {
+    let selector = "nodeSelector: {karpenter.sh/nodepool: windows}";
+    let template = format!("template: {{spec: {{containers: [{{name: main}}], {selector}}}}}");
+    let resources = [
+        ("argoproj.io/v1alpha1", "Rollout", template.clone()),
+        ("actions.github.com/v1alpha1", "AutoscalingRunnerSet", template.clone()),
+        ("keda.sh/v1alpha1", "ScaledJob", format!("jobTargetRef: {{{template}}}")),
+        ("monitoring.coreos.com/v1", "Prometheus", selector.to_owned()),
+    ];
+    for (version, kind, spec) in resources {
+        let resource = format!("---\n{{apiVersion: {version}, kind: {kind}, metadata: {{name: x}}, spec: {{{spec}}}}}");
+        let said = run("convert -", &(example(KARPENTER) + &resource)).ends(0, &[]).stderr;
+        let about: Vec<_> = said.lines().filter(|line| line.contains(kind)).collect();
+        assert!(about.len() == 1 && about[0].contains("selects on karpenter.sh/nodepool"), "{said}");
+    }
+}

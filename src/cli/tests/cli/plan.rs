@@ -150,3 +150,16 @@ fn a_pod_that_lacks_disk_is_pointed_at_the_mappings_unless_the_type_decides() {
     run("plan -", &input).ends(3, &["blockDeviceMappings"]);
     run("plan -", &input.replace("role:", "instanceStorePolicy: RAID0, role:")).ends(3, &["type, m5d.large, has"]);
 }
+
+#[test]
+fn scale_sets_the_replicas_and_refuses_what_it_cannot_find() {
+    let scaler = "---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: app}, \
+                  spec: {scaleTargetRef: {kind: Deployment, name: app}, minReplicas: 2, maxReplicas: 7}}";
+    let input = windows() + &app(1, "cpu: 1", ON_WINDOWS) + scaler;
+    for (flags, words) in [("", "for 2 pods"), ("--scale max", "for 7 pods"), ("--scale default/app=9", "for 9 pods")] {
+        run(&format!("plan - {flags}"), &input).ends(0, &[words]);
+    }
+    run("validate - --scale max", &input).ends(0, &["7 pods"]);
+    run("plan - --scale app=9", &input).ends(2, &["NAMESPACE/NAME=N"]);
+    run("plan - --scale shop/app=9", &input).ends(1, &["no workload `shop/app`"]);
+}

@@ -1,6 +1,7 @@
 //! From files to a snapshot.
 
 mod admission;
+mod custom;
 mod errors;
 mod fleet;
 mod forms;
@@ -10,6 +11,7 @@ mod limits;
 mod prices;
 mod requests;
 mod rules;
+mod scaling;
 mod storage;
 mod workloads;
 

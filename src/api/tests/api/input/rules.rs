@@ -80,7 +80,6 @@ fn host_ports_come_from_running_containers_and_on_the_host_network_from_every_po
 
 #[test]
 fn what_is_not_modelled_is_said_and_host_process_pods_are_known() {
-    assert!(spec("schedulingGates: [{name: quota}]").unsupported.unwrap().contains("scheduling gate quota"));
     assert!(spec("resourceClaims: [{name: gpu}]").unsupported.unwrap().contains("resource claim gpu"));
     assert!(spec("securityContext: {windowsOptions: {hostProcess: true}}").host_process);
 }

@@ -104,3 +104,22 @@ fn a_pod_that_is_preempting_holds_its_room_on_a_node_of_the_input() {
     let preempting = object("v1", "Pod", "name: p", "spec: {containers: [{}]}, status: {nominatedNodeName: a}");
     assert_eq!(pod_ids(preempting + &object("v1", "Node", "name: a", "spec: {}")), ["default/p"]);
 }
+
+#[test]
+fn a_gated_pod_is_passed_over_in_silence_and_still_counts_for_its_owner() {
+    let gate = "schedulingGates: [{name: quota}]";
+    let stored = pod(&format!("{}, {STORED}", owned("build-a", "Job", "build")), gate);
+    let text = job("name: build", "parallelism: 2", "") + &stored + &pod("name: p", gate);
+    let text = text + &workload("Deployment", "replicas: 3", gate);
+    assert_eq!((pod_ids(&text), warning_codes(&text)), (vec!["default/build-0".to_owned()], vec![]));
+    assert_eq!(pod_ids(text.replace("[{name: quota}]", "[]")).len(), 6);
+}
+
+#[test]
+fn a_helm_hook_gets_room_only_if_an_install_or_upgrade_creates_it() {
+    for (events, pods) in [("test", 0), ("test-success", 0), ("pre-delete, test", 0), ("test,pre-upgrade", 2)] {
+        let metadata = format!("name: smoke, annotations: {{helm.sh/hook: '{events}'}}");
+        assert_eq!(pod_ids(pod(&metadata, "") + &job(&metadata, "", "")).len(), pods, "{events}");
+    }
+    assert_eq!(pod_ids(pod(&format!("name: p, {STORED}, annotations: {{helm.sh/hook: test}}"), "")).len(), 1);
+}
