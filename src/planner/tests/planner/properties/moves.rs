@@ -20,13 +20,8 @@ fn every_move_is_allowed_and_leaves_all_pods_a_place() {
 }
 
 #[test]
-fn a_plan_shows_the_moves_that_the_controller_would_make() {
-    for_all(100, random::troubled, |snapshot| {
-        let (shown, mut made) = (plan(snapshot), disrupt(snapshot));
-        made.disruptions.iter_mut().flat_map(|step| &mut step.launch).for_each(|node| node.fallbacks.clear());
-        ensure!(shown.disruptions == made.disruptions, "it shows\n{}and makes\n{}", describe(&shown), describe(&made));
-        Ok(())
-    });
+fn the_launches_and_moves_that_a_plan_shows_can_be_carried_out_together() {
+    for_all(100, random::troubled, |snapshot| checked(snapshot, plan(snapshot), Scope::Whole).map(drop));
 }
 
 #[test]
