@@ -59,10 +59,11 @@ pub fn settle(mut manifests: Manifests, world: &World) -> Outcome<Loaded> {
     };
     let market = market.map_err(|error| Failure::Usage(error.to_string()))?;
     manifests.diagnostics.warnings.extend(unknown_types(prices.as_deref().unwrap_or_default(), &market));
+    manifests.hints.kubernetes_version = world.kubernetes_version.or(manifests.hints.kubernetes_version);
     let hints = &manifests.hints;
     let setting = Setting {
         market: &market,
-        kubernetes_version: world.kubernetes_version.or(hints.kubernetes_version).unwrap_or(DEFAULT_VERSION),
+        kubernetes_version: hints.kubernetes_version.unwrap_or(DEFAULT_VERSION),
         prefix_delegation: world.windows_prefix_delegation || hints.prefix_delegation == Some(true),
     };
     let (snapshot, diagnostics) = manifests.into_snapshot(&setting);

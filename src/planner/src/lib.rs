@@ -23,7 +23,7 @@ mod warnings;
 
 use std::sync::Arc;
 
-use mullion_model::{Node, NodeState, Plan, Snapshot};
+use mullion_model::{Node, NodeState, Plan, Snapshot, UnplacedReason};
 pub use warnings::workload_warnings;
 
 use crate::{
@@ -74,12 +74,20 @@ pub fn repack(snapshot: &Snapshot) -> Plan {
             node.clone()
         }
     };
-    let fresh = Snapshot {
+    let mut fresh = Snapshot {
         nodes: snapshot.nodes.iter().map(give_up).collect(),
         pods: snapshot.pods.iter().filter(|pod| pod.node.is_some()).cloned().collect(),
         ..snapshot.clone()
     };
-    with_cluster(&fresh, Moving::Evicted, |cluster| provision::provision(cluster, Purpose::Show))
+    let pack =
+        |it: &Snapshot| with_cluster(it, Moving::Evicted, |cluster| provision::provision(cluster, Purpose::Show));
+    let plan = pack(&fresh);
+    if plan.assigned.is_empty() || plan.unplaced.iter().all(|pod| pod.reason != UnplacedReason::TopologyConflict) {
+        return plan;
+    }
+    // A pod may have taken a gap on a node that stays, where those that must be with it cannot follow.
+    fresh.nodes.iter_mut().for_each(|node| Arc::make_mut(node).cordoned = true);
+    std::cmp::min_by_key(plan, pack(&fresh), |plan| plan.unplaced.len())
 }
 
 fn with_cluster(snapshot: &Snapshot, moving: Moving, decide: impl FnOnce(&mut Cluster) -> Plan) -> Plan {

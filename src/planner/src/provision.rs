@@ -7,6 +7,7 @@ use mullion_model::{NodeState, Plan, Unplaced, Warning};
 use crate::{
     cluster::Cluster,
     explain::explain,
+    index::headroom_warnings,
     output::{Purpose, assignments, planned_nodes},
     pack::Effort,
     schedule::{Demand, KindCache, Scheduler, demands},
@@ -52,7 +53,7 @@ pub(crate) fn provision(cluster: &mut Cluster, purpose: Purpose) -> Plan {
 }
 
 fn report(cluster: &Cluster, left: &[Demand]) -> (Vec<Unplaced>, Vec<Warning>) {
-    let (mut unplaced, mut warnings) = (Vec::new(), Vec::new());
+    let (mut unplaced, mut warnings) = (Vec::new(), headroom_warnings(cluster.index.snapshot));
     for demand in left {
         let (reason, message) = explain(cluster, demand.rules.class);
         if let Some(pool) = cluster.index.classes[demand.rules.class].traits.headroom_of {

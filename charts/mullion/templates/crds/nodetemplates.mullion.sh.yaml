@@ -243,6 +243,19 @@ spec:
                 items:
                   type: string
                 type: array
+              imagesFrom:
+                description: A kind of image.
+                enum:
+                - AL2023
+                - AL2
+                - Bottlerocket
+                - Ubuntu
+                - Windows
+                - Windows2019
+                - Windows2022
+                - Windows2025
+                - Custom
+                type: string
               inheritImageDisks:
                 description: >-
                   Keep the disks that the image defines, as a Fast Launch image needs. Excludes
@@ -250,8 +263,8 @@ spec:
                 type: boolean
               instanceProfile:
                 description: >-
-                  The nodes' instance profile. With neither this nor `role`, the controller's
-                  default profile is used.
+                  The name or ARN of the nodes' instance profile. With neither this nor `role`,
+                  the controller's default is used.
                 type: string
               instanceStorePolicy:
                 description: What an instance's local disks are used for.
@@ -333,8 +346,8 @@ spec:
                 type: integer
               role:
                 description: >-
-                  The nodes' IAM role, for which Mullion keeps an instance profile. Excludes
-                  `instanceProfile`.
+                  The name or ARN of the nodes' IAM role, for which Mullion keeps an instance
+                  profile. Excludes `instanceProfile`.
                 type: string
               securityGroupSelector:
                 additionalProperties:
@@ -406,8 +419,10 @@ spec:
                 has(self.securityGroupSelectorTerms)
             - message: amiSelectorTerms cannot be given together with amiSelector
               rule: "!(has(self.amiSelector) && has(self.amiSelectorTerms))"
-            - message: the family Custom needs amiSelector or amiSelectorTerms
-              rule: "!has(self.amiFamily) || self.amiFamily != 'Custom' || has(self.amiSelector) || has(self.amiSelectorTerms)"
+            - message: the family Custom needs amiSelector or amiSelectorTerms, or imagesFrom
+              rule: "!has(self.amiFamily) || self.amiFamily != 'Custom' || has(self.amiSelector) || has(self.amiSelectorTerms) || has(self.imagesFrom)"
+            - message: imagesFrom is only for the family Custom
+              rule: "!has(self.imagesFrom) || (has(self.amiFamily) && self.amiFamily == 'Custom')"
             - message: os and windowsBuild are only for the family Custom
               rule: "!(has(self.os) || has(self.windowsBuild)) || (has(self.amiFamily) && self.amiFamily == 'Custom')"
             - message: edition is only for the Windows families

@@ -457,6 +457,19 @@ spec:
                     items:
                       type: string
                     type: array
+                  imagesFrom:
+                    description: A kind of image.
+                    enum:
+                    - AL2023
+                    - AL2
+                    - Bottlerocket
+                    - Ubuntu
+                    - Windows
+                    - Windows2019
+                    - Windows2022
+                    - Windows2025
+                    - Custom
+                    type: string
                   inheritImageDisks:
                     description: >-
                       Keep the disks that the image defines, as a Fast Launch image needs. Excludes
@@ -464,8 +477,8 @@ spec:
                     type: boolean
                   instanceProfile:
                     description: >-
-                      The nodes' instance profile. With neither this nor `role`, the controller's
-                      default profile is used.
+                      The name or ARN of the nodes' instance profile. With neither this nor `role`,
+                      the controller's default is used.
                     type: string
                   instanceStorePolicy:
                     description: What an instance's local disks are used for.
@@ -547,8 +560,8 @@ spec:
                     type: integer
                   role:
                     description: >-
-                      The nodes' IAM role, for which Mullion keeps an instance profile. Excludes
-                      `instanceProfile`.
+                      The name or ARN of the nodes' IAM role, for which Mullion keeps an instance
+                      profile. Excludes `instanceProfile`.
                     type: string
                   securityGroupSelector:
                     additionalProperties:

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use mullion_amifamily::{Disk, Family, ImageError};
+use mullion_amifamily::{Disk, Family};
 use mullion_model::{Market, Pool, Requirement, Shape, Zone, names};
 
 use super::{Definitions, Finding, Severity, in_order};
+use crate::manifest::limits;
 use crate::provisioner::RequirementOperator;
-use crate::template::SDA1;
-use crate::validate::possible_value;
+use crate::template::{CLUSTER_TAG_PREFIX, SDA1};
+use crate::validate::{entry, possible_value};
 use crate::{Fault, NodeTemplateSpec, Recipe, Surroundings};
 
 const TENANCY: &str = "karpenter.k8s.aws/instance-tenancy";
@@ -27,6 +28,23 @@ impl Definitions {
             }
         }
         in_order(findings)
+    }
+
+    /// An error at the entry of headroom that is over the limit on pods, given how many there are already.
+    pub(crate) fn headroom_over_limit(&self, mut pods: usize) -> Option<Finding> {
+        // What a cluster has stored must not stop its plan, and the planner bounds it.
+        let authored = self.recipes.iter().zip(&self.sources).filter(|(it, _)| it.provisioner().metadata.uid.is_none());
+        for (recipe, (source, _)) in authored {
+            for (index, headroom) in recipe.provisioner().spec.headroom.iter().enumerate() {
+                pods += headroom.pods as usize;
+                if pods > limits::PODS {
+                    let message = format!("with this headroom the input is over the limit of {} pods", limits::PODS);
+                    let fault = Fault::new(format!("spec.headroom[{index}].pods"), message);
+                    return Some(source.finding(Severity::Error, "Invalid", fault));
+                }
+            }
+        }
+        None
     }
 
     /// What shows only in the pool that was made of the recipe with this index.
@@ -49,6 +67,10 @@ pub(super) fn template(spec: &NodeTemplateSpec) -> Vec<Advice> {
         let message = format!("its {key} is overridden: give the Provisioner `taints` or `startupTaints` instead");
         advice.push(("NotHonoured", Fault::new("spec.userData", message)));
     }
+    for key in spec.tags.keys().filter(|key| key.starts_with(CLUSTER_TAG_PREFIX)) {
+        let message = "is ignored: Mullion sets this tag itself, for the cluster that it runs in";
+        advice.push(("NotHonoured", Fault::new(entry("spec.tags", key), message)));
+    }
     if spec.instance_metadata(false).endpoint == Some(false) {
         let message = "without the metadata service an instance cannot read its user data, and will not join";
         advice.push(("NoMetadata", Fault::new("spec.metadataOptions.httpEndpoint", message)));
@@ -62,13 +84,10 @@ fn launch(recipe: &Recipe, surroundings: &Surroundings) -> Vec<Advice> {
         let message = "neither instanceProfile nor role is set, so the controller needs a default instance profile";
         advice.push(("NoInstanceProfile", Fault::new("spec.instanceProfile", message)));
     }
-    let family = spec.image_family();
-    if let Err(error @ ImageError::NotPublished { .. }) = family.stock_images(surroundings.kubernetes_version, None)
-        && spec.image_selectors().is_empty()
-    {
+    if let Some(error) = spec.missing_image(surroundings.kubernetes_version) {
         advice.push(("NoImage", Fault::new("spec.amiFamily", error.to_string())));
     }
-    if family == Family::CustomWindows(None) {
+    if spec.image_family() == Family::CustomWindows(None) {
         let message = "no windowsBuild is stated, so pods that select a build are not planned on this template";
         advice.push(("UnknownWindowsBuild", Fault::new("spec.amiFamily", message)));
     }

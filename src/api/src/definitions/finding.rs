@@ -41,6 +41,11 @@ impl Notes<'_> {
         self.note(Severity::Warning, code, path, message.into());
     }
 
+    /// A field of another generation of its kind. `home` says where it belongs in this one.
+    pub(crate) fn stale(&mut self, path: &str, home: &str) {
+        self.warn("StaleField", path, format!("an API server drops this stale field, and so does Mullion; {home}"));
+    }
+
     fn note(&mut self, severity: Severity, code: &'static str, path: &str, message: String) {
         self.findings.push(Finding { object: self.object, severity, code, path: path.to_owned(), message });
     }

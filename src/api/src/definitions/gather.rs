@@ -114,8 +114,8 @@ impl Gathered {
     }
 
     fn move_kubelet_to_pools(&mut self, kind: &Kind, notes: &mut Notes) {
-        let Kind::NodeClass(_, class) = kind else { return };
-        let Some(kubelet) = &class.spec.kubelet else { return };
+        let Kind::NodeClass(generation, class) = kind else { return };
+        let Some(kubelet) = class.spec.kubelet(*generation) else { return };
         let name = class.metadata.name.as_ref().and_then(|written| self.classes.get(written));
         // A cluster keeps a class beside the template that it was converted to.
         let mut is_used = class.metadata.uid.is_some() && name != class.metadata.name.as_ref();

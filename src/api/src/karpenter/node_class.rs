@@ -26,8 +26,7 @@ const ALIAS_PATH: &str = "spec.amiSelectorTerms[0].alias";
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct NodeClassSpec {
-    /// Our kinds keep these on the Provisioner.
-    pub kubelet: Option<KubeletConfiguration>,
+    kubelet: Option<KubeletConfiguration>,
     subnet_selector_terms: Vec<SubnetTerm>,
     security_group_selector_terms: Vec<SecurityGroupTerm>,
     ami_selector_terms: Vec<AliasOrTerm>,
@@ -78,11 +77,16 @@ impl NodeClassSpec {
         ("spec.securityGroupSelector", "spec.securityGroupSelectorTerms"),
     ];
 
+    /// The kubelet's settings, which our kinds keep on the Provisioner.
+    pub(crate) fn kubelet(&self, generation: Generation) -> Option<&KubeletConfiguration> {
+        self.kubelet.as_ref().filter(|_| generation == Generation::V1)
+    }
+
     /// The same class in our terms.
     pub(crate) fn translate(&self, generation: Generation, notes: &mut Notes) -> NodeTemplateSpec {
         self.warn_of_unsupported(notes);
-        if generation == Generation::V1Beta1 && self.kubelet.is_some() {
-            notes.refuse("spec.kubelet", "in v1beta1 this is the NodePool's spec.template.spec.kubelet");
+        if self.kubelet.is_some() && self.kubelet(generation).is_none() {
+            notes.stale("spec.kubelet", "in v1beta1 it is the NodePool's spec.template.spec.kubelet");
         }
         let class = self.clone();
         let mut spec = NodeTemplateSpec {
@@ -102,6 +106,7 @@ impl NodeClassSpec {
             ..NodeTemplateSpec::default()
         };
         self.set_images(&mut spec, notes);
+        prefer_ids(&mut spec, notes);
         spec
     }
 
@@ -144,6 +149,25 @@ impl NodeClassSpec {
     }
 }
 
+/// Karpenter refuses an `id` beside other members only if every term has that fault. Otherwise the id wins.
+fn prefer_ids(spec: &mut NodeTemplateSpec, notes: &mut Notes) {
+    let message = "the term's other members are ignored, as Karpenter ignores them beside an id";
+    let is_mixed = |term: &SubnetTerm| term.id.is_some() && !term.tags.is_empty();
+    if !spec.subnet_selector_terms.iter().all(is_mixed) {
+        for (index, term) in spec.subnet_selector_terms.iter_mut().enumerate().filter(|(_, term)| is_mixed(term)) {
+            term.tags.clear();
+            notes.warn("NotHonoured", &format!("spec.subnetSelectorTerms[{index}].id"), message);
+        }
+    }
+    let is_mixed = |term: &SecurityGroupTerm| term.id.is_some() && (term.name.is_some() || !term.tags.is_empty());
+    if !spec.security_group_selector_terms.iter().all(is_mixed) {
+        for (index, term) in spec.security_group_selector_terms.iter_mut().enumerate().filter(|(_, it)| is_mixed(it)) {
+            *term = SecurityGroupTerm { id: term.id.take(), ..SecurityGroupTerm::default() };
+            notes.warn("NotHonoured", &format!("spec.securityGroupSelectorTerms[{index}].id"), message);
+        }
+    }
+}
+
 fn set_alias(alias: &str, spec: &mut NodeTemplateSpec, notes: &mut Notes) {
     let parsed = alias.split_once('@').filter(|(_, release)| !release.is_empty()).and_then(|(name, release)| {
         ALIASES.iter().find(|(known, _)| *known == name).map(|(_, family)| (*family, release))
@@ -152,12 +176,9 @@ fn set_alias(alias: &str, spec: &mut NodeTemplateSpec, notes: &mut Notes) {
         let families = ALIASES.map(|(name, _)| name).join(", ");
         return notes.refuse(ALIAS_PATH, format!("{alias:?} is not family@version, with a family among {families}"));
     };
-    match spec.ami_family.replace(family) {
-        Some(AmiFamily::Custom) => notes.refuse(
-            "spec.amiFamily",
-            "Custom cannot take its image from an alias; select the image by `ssmParameter` or `name`",
-        ),
-        Some(stated) if stated != family => notes.refuse("spec.amiFamily", format!("contradicts the alias {alias}")),
+    match *spec.ami_family.get_or_insert(family) {
+        AmiFamily::Custom => spec.images_from = Some(family),
+        stated if stated != family => notes.refuse("spec.amiFamily", format!("contradicts the alias {alias}")),
         _ => {}
     }
     spec.ami_release = (release != "latest").then(|| release.to_owned());

@@ -112,7 +112,7 @@ impl NodePoolSpec {
             notes.warn("PoolLeftOut", path, format!("{reason}, so this pool is left out"));
             return None;
         }
-        self.refuse_other_generation(generation, notes);
+        self.check_generation(generation, notes);
         let ClaimTemplate { metadata, spec: claim } = self.template.clone();
         let mut spec = ProvisionerSpec {
             provider_ref: Some(ProviderRef { name: claim.node_class_ref.name, ..ProviderRef::default() }),
@@ -122,7 +122,7 @@ impl NodePoolSpec {
             taints: claim.taints,
             startup_taints: claim.startup_taints,
             requirements: claim.requirements,
-            kubelet_configuration: claim.kubelet,
+            kubelet_configuration: claim.kubelet.filter(|_| generation == Generation::V1Beta1),
             limits: self.limits(notes),
             ttl_seconds_until_expired: self.expiry(generation, notes),
             drift: Some(Drift { enabled: true }),
@@ -150,24 +150,27 @@ impl NodePoolSpec {
         self.replicas.map(|_| ("spec.replicas", "pools of a fixed size are not supported (`headroom` keeps room free)"))
     }
 
-    fn refuse_other_generation(&self, generation: Generation, notes: &mut Notes) {
+    fn check_generation(&self, generation: Generation, notes: &mut Notes) {
         let claim = &self.template.spec;
         match generation {
             Generation::V1 => {
                 if claim.kubelet.is_some() {
-                    notes.refuse("spec.template.spec.kubelet", "in v1 this is the EC2NodeClass's spec.kubelet");
+                    notes.stale("spec.template.spec.kubelet", "in v1 it is the EC2NodeClass's spec.kubelet");
                 }
                 if self.disruption.expire_after.is_some() {
-                    notes.refuse("spec.disruption.expireAfter", "in v1 this is spec.template.spec.expireAfter");
+                    notes.stale("spec.disruption.expireAfter", "in v1 it is spec.template.spec.expireAfter");
                 }
             }
             Generation::V1Beta1 if claim.expire_after.is_some() => {
-                notes.refuse("spec.template.spec.expireAfter", "in v1beta1 this is spec.disruption.expireAfter");
+                notes.stale("spec.template.spec.expireAfter", "in v1beta1 it is spec.disruption.expireAfter");
             }
             Generation::V1Beta1 => {}
         }
-        if !claim.resources.is_empty() {
-            notes.refuse("spec.template.spec.resources", "must be empty: the pods' requests decide a node's size");
+        let (path, why) = ("spec.template.spec.resources", "the pods' requests decide a node's size");
+        match generation {
+            _ if claim.resources.is_empty() => {}
+            Generation::V1 => notes.stale(path, why),
+            Generation::V1Beta1 => notes.refuse(path, format!("must be empty: {why}")),
         }
     }
 

@@ -32,7 +32,8 @@ fn label<'a>(node: &'a Node, key: &str) -> &'a str {
     node.labels.get(key).map_or("", String::as_str)
 }
 
-fn list_price(node: &Node, market: &Market) -> Option<Price> {
+/// What a node of this type, zone, operating system and capacity type costs in the market.
+pub fn list_price(node: &Node, market: &Market) -> Option<Price> {
     let is_spot =
         [names::CAPACITY_TYPE, EKS_CAPACITY_TYPE].iter().any(|key| label(node, key).eq_ignore_ascii_case("spot"));
     let capacity_type = if is_spot { CapacityType::Spot } else { CapacityType::OnDemand };

@@ -15,8 +15,8 @@ mod storage;
 mod topology;
 
 pub use admission::Admission;
-pub use attribution::attribute;
 pub(crate) use attribution::pool_names;
+pub use attribution::{attribute, list_price};
 pub use budget::pod_budget;
 pub use cni::WindowsNetworking;
 pub(crate) use draft::Draft;

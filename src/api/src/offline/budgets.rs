@@ -1,11 +1,11 @@
 //! PodDisruptionBudgets, with the status that a cluster would have given those that have none.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use mullion_model::{Labels, Pod, PodBudget};
+use mullion_model::{LabelSelector, Labels, Operator, Pod, PodBudget};
 use rustc_hash::FxHashMap;
 
 use crate::Fault;
@@ -30,19 +30,69 @@ enum Count {
     Percent(usize),
 }
 
-/// How many pods there are, and how many of them are Ready, by namespace and labels.
-type Census<'a> = FxHashMap<&'a str, FxHashMap<&'a Labels, (usize, usize)>>;
+/// How many pods there are, and how many of them are Ready.
+type Tally = (usize, usize);
+
+/// The pods of one namespace, indexed so that a selector is not tried on all of them.
+#[derive(Default)]
+struct Census<'a> {
+    tallies: FxHashMap<&'a Labels, Tally>,
+    /// The sets of labels that have a key, with a certain value or with any.
+    having: FxHashMap<(&'a str, Option<&'a str>), Vec<&'a Labels>>,
+    answers: FxHashMap<LabelSelector, Tally>,
+}
 
 pub(super) fn settle(budgets: BTreeMap<String, WrittenBudget>, pods: &[Arc<Pod>]) -> Vec<PodBudget> {
-    let mut census = Census::default();
+    let mut namespaces = FxHashMap::<&str, Census<'_>>::default();
     if budgets.values().any(|budget| budget.rule.is_some()) {
-        for pod in pods.iter().filter(|pod| !pod.terminating) {
-            let (all, ready) = census.entry(&pod.namespace).or_default().entry(&pod.labels).or_default();
-            *all += 1;
-            *ready += usize::from(pod.ready);
-        }
+        pods.iter()
+            .filter(|pod| !pod.terminating)
+            .for_each(|pod| namespaces.entry(&pod.namespace).or_default().add(pod));
     }
-    budgets.into_values().map(|budget| budget.settle(&census)).collect()
+    let settle = |WrittenBudget { budget, rule }| {
+        let Some(rule) = rule else { return budget };
+        let tally = namespaces.get_mut(&*budget.namespace).map_or((0, 0), |census| census.count(&budget.selector));
+        Rule::apply(rule, budget, tally)
+    };
+    budgets.into_values().map(settle).collect()
+}
+
+impl<'a> Census<'a> {
+    fn add(&mut self, pod: &'a Pod) {
+        let (all, ready) = self.tallies.entry(&pod.labels).or_insert_with(|| {
+            for (key, value) in pod.labels.iter() {
+                for value in [Some(value.as_str()), None] {
+                    self.having.entry((key, value)).or_default().push(&pod.labels);
+                }
+            }
+            (0, 0)
+        });
+        *all += 1;
+        *ready += usize::from(pod.ready);
+    }
+
+    fn count(&mut self, selector: &LabelSelector) -> Tally {
+        if let Some(tally) = self.answers.get(selector) {
+            return *tally;
+        }
+        let having = |key, value| self.having.get(&(key, value)).map_or(&[][..], Vec::as_slice);
+        let narrowed = selector.iter().filter_map(|rule| match &rule.operator {
+            Operator::In(values) => {
+                let values = BTreeSet::from_iter(values);
+                Some(Vec::from_iter(values.into_iter().map(|value| having(&rule.key, Some(value)))))
+            }
+            operator => (!operator.allows(None)).then(|| vec![having(&rule.key, None)]),
+        });
+        let candidates = match narrowed.min_by_key(|lists| lists.iter().map(|list| list.len()).sum::<usize>()) {
+            Some(lists) => lists.concat(),
+            None => self.tallies.keys().copied().collect(),
+        };
+        let covered =
+            candidates.into_iter().filter(|labels| selector.matches(labels)).map(|labels| self.tallies[labels]);
+        let tally = covered.fold((0, 0), |sum, (all, ready)| (sum.0 + all, sum.1 + ready));
+        self.answers.insert(selector.clone(), tally);
+        tally
+    }
 }
 
 impl WrittenBudget {
@@ -64,16 +114,13 @@ impl WrittenBudget {
     pub fn id(&self) -> String {
         format!("{}/{}", self.budget.namespace, self.budget.name)
     }
+}
 
-    fn settle(self, census: &Census<'_>) -> PodBudget {
-        let Self { budget, rule } = self;
-        let Some(rule) = rule else { return budget };
-        let groups = census.get(&*budget.namespace).into_iter().flatten();
-        let covered = groups.filter(|(labels, _)| budget.selector.matches(labels)).map(|(_, counts)| counts);
-        let (expected, healthy) = covered.fold((0, 0), |sum, (all, ready)| (sum.0 + all, sum.1 + ready));
-        let needed = match rule {
-            Rule::MinAvailable(count) => count.of(expected),
-            Rule::MaxUnavailable(count) => expected.saturating_sub(count.of(expected)),
+impl Rule {
+    fn apply(self, budget: PodBudget, (expected, healthy): Tally) -> PodBudget {
+        let needed = match self {
+            Self::MinAvailable(count) => count.of(expected),
+            Self::MaxUnavailable(count) => expected.saturating_sub(count.of(expected)),
         };
         let allows_unready = budget.allows_unready || (1..=healthy).contains(&needed);
         PodBudget { allowed: healthy.saturating_sub(needed) as u32, allows_unready, ..budget }

@@ -16,7 +16,8 @@ pub struct Hints {
     pub pool_zones: BTreeMap<String, BTreeSet<String>>,
     /// The zones of the nodes.
     pub node_zones: BTreeSet<String>,
-    /// The newest version among the nodes' kubelets.
+    /// The newest version among the nodes' kubelets. Set it if the version is known in another way: a pool that has no
+    /// image for it then launches nothing.
     pub kubernetes_version: Option<KubernetesVersion>,
     /// Whether Windows pods get addresses, if the VPC CNI's ConfigMap is in the input.
     pub windows_ipam: Option<bool>,

@@ -1,6 +1,6 @@
 //! The architectures of the images that a template selects, as far as the input tells.
 
-use mullion_amifamily::ImageTraits;
+use mullion_amifamily::{ImageTraits, KubernetesVersion};
 use mullion_model::{Arch, names};
 use serde::Deserialize;
 
@@ -44,7 +44,14 @@ struct Image {
 }
 
 /// `None` if the input leaves any image open, and for stock and Windows images, which the family knows.
-pub(super) fn selected(spec: &NodeTemplateSpec, template: &Document) -> Option<Vec<ImageTraits>> {
+pub(super) fn selected(
+    spec: &NodeTemplateSpec,
+    template: &Document,
+    version: KubernetesVersion,
+) -> Option<Vec<ImageTraits>> {
+    if spec.images_from.is_some() {
+        return Some(spec.stock_family().stock_images(version, None).ok()?.iter().map(|line| line.traits).collect());
+    }
     if spec.is_windows() || spec.image_selectors().is_empty() {
         return None;
     }

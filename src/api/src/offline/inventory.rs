@@ -15,6 +15,7 @@ use super::hints::Hints;
 use super::kinds::{Kind, is_idle_hook};
 use super::operators::Operators;
 use super::pools::Pools;
+use super::revisions::Revisions;
 use super::scaling::Scale;
 use super::workload::Workload;
 use crate::Fault;
@@ -42,6 +43,7 @@ pub(super) struct Inventory {
     pub lowerer: Lowerer,
     pub hints: Hints,
     pub cni: CniConfig,
+    pub revisions: Revisions,
     pub drafts: Interner<Draft>,
     /// Where each object is, and whether it came from a cluster.
     seen: FxHashMap<String, (Location, bool)>,
@@ -66,6 +68,7 @@ impl Inventory {
             lowerer: Lowerer::default(),
             hints: Hints::default(),
             cni: CniConfig::default(),
+            revisions: Revisions::default(),
             drafts: Interner::default(),
             seen: FxHashMap::default(),
         }
@@ -82,6 +85,7 @@ impl Inventory {
         remark.into_iter().for_each(|remark| diagnostics.push(remark));
         self.hints.learn_from(document);
         self.cni.learn_from(document);
+        self.revisions.learn_from(document);
         let Some(kind) = kind else { return self.pools.add(document, diagnostics) };
         let outcome = self.name(kind, document, diagnostics).and_then(|name| match name {
             Some(name) => self.lower(kind, name, document, diagnostics).unwrap_or(Ok(())),

@@ -11,7 +11,7 @@ use super::inventory::Inventory;
 use super::pools::Sources;
 use super::{budgets, images};
 use crate::manifest::{Diagnostic, Diagnostics};
-use crate::{Definitions, Surroundings};
+use crate::{Definitions, Recipe, Surroundings};
 
 /// What a cluster would know of itself.
 #[derive(Clone, Copy, Debug)]
@@ -57,6 +57,7 @@ impl Manifests {
         let dormant = inventory.dormant_pods();
         // Invalid input is refused at once, whatever it would have expanded to.
         let pods = if diagnostics.errors.is_empty() { inventory.take_pods(&mut diagnostics) } else { Vec::new() };
+        sources.report(definitions.headroom_over_limit(pods.len()).as_slice(), &mut diagnostics);
         let workloads = Snapshot { now: inventory.now, daemon_sets, pods, ..Snapshot::default() };
         Self { definitions, hints, diagnostics, dormant, inventory, sources, workloads }
     }
@@ -81,12 +82,12 @@ impl Manifests {
         diagnostics.warnings.extend(inventory.cni.warning(&definitions.recipes));
         let mut nodes = inventory.fleet.by_pool();
         for (index, (recipe, template)) in sources.templates(&definitions).enumerate() {
-            let images = images::selected(&recipe.template().spec, template);
+            let images = images::selected(&recipe.template().spec, template, setting.kubernetes_version);
             let surroundings = Surroundings { images: images.as_deref(), ..surroundings };
             let mut learnt = sources.learnt(recipe.name()).unwrap_or_default();
             learnt.update(recipe, &surroundings, nodes.remove(recipe.name()).unwrap_or_default());
             let mut pool = recipe.pool_knowing(&surroundings, &learnt);
-            pool.not_ready = sources.not_ready(recipe.name());
+            pool.not_ready = sources.not_ready(recipe.name()).or_else(|| cannot_launch(recipe, &hints, setting));
             if let Some(zones) = hints.pool_zones.get(recipe.name()) {
                 pool.subnets.retain(|subnet| zones.contains(&*subnet.zone.name));
             }
@@ -95,6 +96,12 @@ impl Manifests {
         }
         snapshot.nodes =
             inventory.fleet.into_nodes(&definitions.recipes, &snapshot.pools, setting.market, &mut diagnostics);
+        inventory.revisions.mark(
+            &mut snapshot.nodes,
+            &definitions.recipes,
+            setting.kubernetes_version,
+            &mut diagnostics,
+        );
         snapshot.pod_budgets = budgets::settle(inventory.budgets, &snapshot.pods);
         snapshot.namespaces = inventory.namespaces;
         let mut assumptions = BTreeMap::new();
@@ -106,6 +113,17 @@ impl Manifests {
         drop_pods_of_absent_nodes(&mut snapshot, &mut diagnostics);
         (snapshot, diagnostics)
     }
+}
+
+/// What the controller's checks would find. A version that is only assumed is worth no more than a warning.
+fn cannot_launch(recipe: &Recipe, hints: &Hints, setting: &Setting<'_>) -> Option<String> {
+    let spec = &recipe.template().spec;
+    if spec.is_windows() && hints.windows_ipam == Some(false) {
+        let remedy = "set enable-windows-ipam to \"true\" in the ConfigMap kube-system/amazon-vpc-cni";
+        return Some(format!("Windows IPAM is off, so its pods would get no addresses: {remedy}"));
+    }
+    let known = hints.kubernetes_version.filter(|version| *version == setting.kubernetes_version)?;
+    spec.missing_image(known).map(|error| error.to_string())
 }
 
 fn drop_pods_of_absent_nodes(snapshot: &mut Snapshot, diagnostics: &mut Diagnostics) {

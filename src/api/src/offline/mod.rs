@@ -32,6 +32,7 @@ mod operators;
 mod owners;
 mod pods;
 mod pools;
+mod revisions;
 mod scaling;
 mod workload;
 

@@ -61,7 +61,7 @@ pub(crate) fn family_faults(template: &NodeTemplateSpec) -> Vec<Fault> {
         Err(faults) => faults.template,
     };
     // How a release is spelt does not depend on the cluster's version.
-    let pinned = |release| template.image_family().stock_images(KubernetesVersion::new(30), Some(release));
+    let pinned = |release| template.stock_family().stock_images(KubernetesVersion::new(30), Some(release));
     if let Some(Err(error @ ImageError::BadPin { .. })) = template.ami_release.as_deref().map(pinned) {
         faults.push(Fault::new("spec.amiRelease", error.to_string()));
     }

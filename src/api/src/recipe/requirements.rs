@@ -87,10 +87,12 @@ pub(super) fn contradictions(spec: &ProvisionerSpec, template: &NodeTemplate) ->
 
 impl NodeTemplate {
     /// The template as this Provisioner uses it: a `Custom` one that states no OS or build takes the Provisioner's.
+    /// A role or instance profile is given by name, and cluster tags are left to the launch.
     pub fn as_used_by(&self, provisioner: &ProvisionerSpec) -> Self {
         let mut template = self.clone();
         let spec = &mut template.spec;
-        if spec.family() != AmiFamily::Custom {
+        spec.normalize();
+        if spec.family() != AmiFamily::Custom || spec.images_from.is_some() {
             return template;
         }
         let stated = Requirements::for_nodes(stated(provisioner));

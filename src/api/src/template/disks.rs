@@ -113,7 +113,9 @@ impl NodeTemplateSpec {
                 Disks::Given(given)
             }
         } else if self.inherit_image_disks || self.image_family().is_custom() {
-            Disks::FromImage { root_gib: image_root.map(|(_, gib)| gib) }
+            // Bottlerocket's pods are on a second volume, which has the usual size.
+            let holds_pods = !self.image_family().is_custom() || self.stock_family() != Family::Bottlerocket;
+            Disks::FromImage { root_gib: image_root.filter(|_| holds_pods).map(|(_, gib)| gib) }
         } else {
             Disks::Default
         }

@@ -1,7 +1,7 @@
 //! The kinds of image.
 
 use mullion_amifamily as amifamily;
-use mullion_amifamily::{Family, WindowsRelease};
+use mullion_amifamily::{Family, ImageError, KubernetesVersion, WindowsRelease};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -54,12 +54,33 @@ pub enum ImageOs {
 impl NodeTemplateSpec {
     /// The family with its edition, or with the stated OS and build of a custom image.
     pub fn image_family(&self) -> Family {
+        match self.family_named(self.family()) {
+            family if !family.is_custom() || self.images_from.is_none() => family,
+            _ => match self.stock_family() {
+                Family::Windows { release, .. } => Family::CustomWindows(release),
+                _ => Family::CustomLinux,
+            },
+        }
+    }
+
+    /// The family whose own images are launched when none are selected.
+    pub fn stock_family(&self) -> Family {
+        self.family_named(self.images_from.filter(|_| self.family() == AmiFamily::Custom).unwrap_or(self.family()))
+    }
+
+    /// Why there is no image for this version, if the template uses a family's own.
+    pub(crate) fn missing_image(&self, version: KubernetesVersion) -> Option<ImageError> {
+        let error = self.stock_family().stock_images(version, None).err()?;
+        (matches!(error, ImageError::NotPublished { .. }) && self.image_selectors().is_empty()).then_some(error)
+    }
+
+    fn family_named(&self, name: AmiFamily) -> Family {
         let edition = match self.edition {
             Some(Edition::Full) => amifamily::Edition::Full,
             Some(Edition::Core) | None => amifamily::Edition::Core,
         };
         let windows = |release| Family::Windows { release, edition };
-        match self.family() {
+        match name {
             AmiFamily::Al2023 => Family::Al2023,
             AmiFamily::Al2 => Family::Al2,
             AmiFamily::Bottlerocket => Family::Bottlerocket,

@@ -25,6 +25,9 @@ pub use status::{AmiStatus, NodeTemplateStatus, SecurityGroupStatus, SubnetStatu
 
 use crate::scalar::{Period, length};
 
+/// How the tag begins that gives an instance to a cluster. Mullion sets it for its own, and sends no other.
+pub(crate) const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
+
 /// How an instance is built: its image, network, identity, disks and bootstrap.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -54,6 +57,10 @@ pub struct NodeTemplateSpec {
     /// The build of a `Custom` Windows image, such as `10.0.20348`. Default: the one that the Provisioner requires.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub windows_build: Option<String>,
+    /// With the family `Custom`: the family whose own images to boot, such as `Bottlerocket` or `Windows2022`.
+    /// Excludes the image selectors.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub images_from: Option<AmiFamily>,
     /// Pins the family's image to one release, such as `v20240625` or `1.46.0`. Default: the newest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ami_release: Option<String>,
@@ -68,10 +75,10 @@ pub struct NodeTemplateSpec {
     #[schemars(length(max = 30))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ami_selector_terms: Vec<AmiTerm>,
-    /// The nodes' IAM role, for which Mullion keeps an instance profile. Excludes `instanceProfile`.
+    /// The name or ARN of the nodes' IAM role, for which Mullion keeps an instance profile. Excludes `instanceProfile`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<String>,
-    /// The nodes' instance profile. With neither this nor `role`, the controller's default profile is used.
+    /// The name or ARN of the nodes' instance profile. With neither this nor `role`, the controller's default is used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instance_profile: Option<String>,
     /// The subnets to launch in: tags, or the key `aws::ids`. This or `subnetSelectorTerms` is required.
@@ -163,6 +170,16 @@ impl NodeTemplateSpec {
     /// Whether the nodes run Windows.
     pub fn is_windows(&self) -> bool {
         self.image_family().os() == Os::Windows
+    }
+
+    /// Drops what has no effect on a launch, so that writing it drifts no node: cluster tags, and all of an ARN but its name.
+    pub(crate) fn normalize(&mut self) {
+        self.tags.retain(|key, _| !key.starts_with(CLUSTER_TAG_PREFIX));
+        for arn in
+            [&mut self.role, &mut self.instance_profile].into_iter().flatten().filter(|it| it.starts_with("arn:"))
+        {
+            arn.drain(..arn.rfind('/').map_or(0, |slash| slash + 1));
+        }
     }
 
     /// How long an instance has to become a usable node.

@@ -10,10 +10,9 @@ use crate::template::selector::NAME_KEY;
 use crate::template::{AmiFamily, BlockDeviceMapping, NodeTemplate, NodeTemplateSpec, VolumeType};
 
 /// Tags that mark an instance as some controller's own. Karpenter terminates instances that carry its tags.
-const OWNERSHIP_TAGS: [&str; 9] = [
+const OWNERSHIP_TAGS: [&str; 8] = [
     "aws:",
     "mullion.sh/",
-    "kubernetes.io/cluster/",
     "eks:eks-cluster-name",
     "karpenter.sh/provisioner-name",
     "karpenter.sh/managed-by",
@@ -58,7 +57,18 @@ impl Faults {
     fn image(&mut self, spec: &NodeTemplateSpec) {
         let is_custom = spec.family() == AmiFamily::Custom;
         let selects = !spec.image_selectors().is_empty();
-        self.unless(selects || !is_custom, "spec.amiFamily", "Custom needs amiSelector or amiSelectorTerms");
+        let has_images = selects || !is_custom || spec.images_from.is_some();
+        self.unless(has_images, "spec.amiFamily", "Custom needs amiSelector, amiSelectorTerms or imagesFrom");
+        match spec.images_from {
+            Some(_) if !is_custom => self.add("spec.imagesFrom", "is only for the family Custom"),
+            Some(AmiFamily::Custom | AmiFamily::Windows) => {
+                self.add("spec.imagesFrom", "must name a Linux family or one release of Windows, such as Windows2022");
+            }
+            Some(_) if selects || spec.os.is_some() || spec.windows_build.is_some() => {
+                self.add("spec.imagesFrom", "cannot be given together with an image selector, os or windowsBuild");
+            }
+            _ => {}
+        }
         self.unless(is_custom || spec.os.is_none(), "spec.os", "is only for the family Custom; the others imply it");
         let is_stock_windows = spec.is_windows() && !is_custom;
         self.unless(is_stock_windows || spec.edition.is_none(), "spec.edition", "is only for the Windows families");
@@ -98,10 +108,13 @@ impl Faults {
     fn identity(&mut self, spec: &NodeTemplateSpec) {
         let has_both = spec.role.is_some() && spec.instance_profile.is_some();
         self.unless(!has_both, "spec.role", "cannot be given together with instanceProfile");
-        for (path, name) in [("spec.role", &spec.role), ("spec.instanceProfile", &spec.instance_profile)] {
+        let profile = ("spec.instanceProfile", "instance-profile", &spec.instance_profile);
+        for (path, resource, name) in [("spec.role", "role", &spec.role), profile] {
             let Some(name) = name else { continue };
             self.unless(!name.is_empty(), path, "must not be empty");
-            self.unless(!name.starts_with("arn:"), path, "must be a name, not an ARN");
+            if name.starts_with("arn:") && (!name.contains(&format!(":{resource}/")) || name.ends_with('/')) {
+                self.add(path, format!("must be a name, or an ARN such as arn:aws:iam::111122223333:{resource}/nodes"));
+            }
         }
     }
 

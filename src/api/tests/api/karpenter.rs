@@ -105,7 +105,6 @@ fn errors_point_at_the_field_as_it_was_written() {
         (v1("", "requirements: [{key: a, operator: In}]", ""), 0, "spec.template.spec.requirements[0].values"),
         (v1("", "expireAfter: never", ""), 0, "spec.template.spec.expireAfter"),
         (v1("", "nodeClassRef: {name: other}", ""), 0, "spec.template.spec.nodeClassRef.name"),
-        (v1("disruption: {expireAfter: 1h}", "", ""), 0, "spec.disruption.expireAfter"),
         (v1("disruption: {budgets: [{nodes: x}]}", "", ""), 0, "spec.disruption.budgets[0].nodes"),
         (v1("", "", "kubelet: {maxPods: -1}"), 1, "spec.kubelet.maxPods"),
         (v1("", "", "subnetSelectorTerms: []"), 1, "spec.subnetSelectorTerms"),
@@ -156,6 +155,55 @@ fn what_cannot_be_honoured_is_named_in_a_warning() {
     }
     let overlay = yaml("{apiVersion: karpenter.sh/v1alpha1, kind: NodeOverlay, spec: {price: '1'}}");
     assert_eq!(places(&define(&[overlay]).findings, Severity::Warning), [(0, "")]);
+}
+
+#[test]
+fn what_has_no_effect_under_karpenter_is_a_warning_and_changes_neither_pool_nor_fingerprints() {
+    let kubelet = "kubelet: {maxPods: 7}";
+    let mixed = "subnetSelectorTerms: [{id: subnet-1, tags: {a: b}}, {id: subnet-2}]";
+    let tag = r#"spec.tags["kubernetes.io/cluster/shop"]"#;
+    for (version, [pool, claim, class], place) in [
+        ("v1", ["", kubelet, ""], (0, "spec.template.spec.kubelet")),
+        ("v1", ["disruption: {expireAfter: 1h}", "", ""], (0, "spec.disruption.expireAfter")),
+        ("v1", ["", "resources: {requests: {}}", ""], (0, "spec.template.spec.resources")),
+        ("v1", ["", "", mixed], (1, "spec.subnetSelectorTerms[0].id")),
+        ("v1beta1", ["", "expireAfter: 1h", ""], (0, "spec.template.spec.expireAfter")),
+        ("v1beta1", ["", "", kubelet], (1, "spec.kubelet")),
+        ("v1beta1", ["", "", "tags: {kubernetes.io/cluster/shop: owned}"], (1, tag)),
+    ] {
+        let (manifests, plain) = (node_pool(version, pool, claim, class), recipe(&node_pool(version, "", "", "")));
+        assert_eq!(places(&define(&manifests).findings, Severity::Warning), [place]);
+        let read = recipe(&manifests);
+        assert!(read.pool(&offline()) == plain.pool(&offline()) && read.hashes() == plain.hashes(), "{place:?}");
+        assert!(read.template().spec.tags.is_empty());
+    }
+}
+
+#[test]
+fn an_arn_stands_for_the_name_after_its_last_slash() {
+    let with = |class: &str| recipe(&node_pool("v1", "", "", class));
+    assert_eq!(with("role: 'arn:aws:iam::111122223333:role/eks/r'"), with(""));
+    let profile = |name| with(&format!("role: null, instanceProfile: '{name}'"));
+    assert_eq!(profile("arn:aws-cn:iam::111122223333:instance-profile/p"), profile("p"));
+}
+
+#[test]
+fn a_custom_family_boots_an_aliases_images_with_its_user_data_untouched() {
+    let cluster = mullion_amifamily::Cluster::new("c", "https://c", "Q0E=", "10.0.0.0/24").unwrap();
+    for (alias, parameter, build) in [
+        ("bottlerocket@v1.46.0", "bottlerocket/aws-k8s-1.34/x86_64/1.46.0/image_id", None),
+        ("windows2022@latest", "2022-English-Core-EKS_Optimized-1.34/image_id", Some("10.0.20348")),
+    ] {
+        let class = format!("amiFamily: Custom, amiSelectorTerms: [{{alias: {alias}}}], userData: join");
+        let converted = define(&node_pool("v1", "", "", &class)).to_yaml().unwrap();
+        let recipe = recipe(&converted.split("---\n").map(yaml).collect::<Vec<_>>());
+        let (spec, pool) = (&recipe.template().spec, recipe.pool(&offline()));
+        let images = spec.stock_family().stock_images(offline().kubernetes_version, spec.ami_release.as_deref());
+        assert!(images.unwrap()[0].ssm_parameter.as_ref().unwrap().ends_with(parameter));
+        let shape = shape(&pool, "m5.large").unwrap();
+        assert_eq!(shape.platform.windows_build.as_deref(), build);
+        assert_eq!(recipe.user_data(&shape.instance_type, &cluster).unwrap(), "join");
+    }
 }
 
 #[test]

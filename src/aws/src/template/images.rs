@@ -32,7 +32,7 @@ impl AwsCloud {
             let candidates = found.iter().flat_map(|images| images.iter()).map(|image| (image.clone(), None));
             return Ok(choose(spec, version, candidates.collect(), &describe(&selectors)));
         }
-        let lines = match spec.image_family().stock_images(version, spec.ami_release.as_deref()) {
+        let lines = match spec.stock_family().stock_images(version, spec.ami_release.as_deref()) {
             Ok(lines) => lines,
             Err(error) => return Ok((Vec::new(), failed(KIND, "NoImage", error.to_string()))),
         };

@@ -2,14 +2,14 @@
 
 use std::process::ExitCode;
 
-use mullion_model::{Plan, PriceSource};
+use mullion_model::{Os, Plan, PriceSource, Snapshot, Warning};
 use serde::Serialize;
 
 use crate::args::{self, Format};
 use crate::failure::{Failure, Outcome, UNPLACED};
 use crate::load::{Loaded, load, plan_warning};
 use crate::output;
-use crate::report::{self, Fleet};
+use crate::report::{self, Fleet, Repricing};
 
 /// The JSON of a plan, with what only the command line knows.
 #[derive(Serialize)]
@@ -28,7 +28,8 @@ pub fn plan(arguments: &args::Plan) -> Outcome {
     if !cluster && (connection.kubeconfig.is_some() || connection.context.is_some()) {
         return Err(Failure::Usage("--kubeconfig and --context need --cluster".into()));
     }
-    let Loaded { snapshot, market, warnings } = load(paths, cluster.then_some(connection), world)?;
+    let Loaded { mut snapshot, market, warnings } = load(paths, cluster.then_some(connection), world)?;
+    let repricing = Repricing::apply(&mut snapshot, &market);
     let has_pool_nodes = snapshot.nodes.iter().any(|node| node.pool.is_some());
     let (mut plan, fresh) = std::thread::scope(|scope| {
         let fresh = has_pool_nodes.then(|| scope.spawn(|| mullion_planner::repack(&snapshot)));
@@ -36,9 +37,10 @@ pub fn plan(arguments: &args::Plan) -> Outcome {
         (plan, fresh.map(|fresh| fresh.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
     });
     plan.warnings.extend(warnings.into_iter().map(plan_warning));
+    plan.warnings.extend(no_daemon_set(&plan, &snapshot).filter(|_| !cluster));
     plan.warnings.sort();
     plan.warnings.dedup();
-    let fleet = Fleet::new(&snapshot, fresh.as_ref());
+    let fleet = Fleet::new(&snapshot, fresh.as_ref(), &repricing);
     match output {
         Format::Table => output::styled(&report::plan(&plan, &snapshot, fleet.as_ref(), &market))?,
         Format::Json => {
@@ -50,4 +52,14 @@ pub fn plan(arguments: &args::Plan) -> Outcome {
     // The process is about to end, and freeing every pod one by one takes a noticeable share of a run.
     std::mem::forget((snapshot, market, plan, fresh));
     Ok(status)
+}
+
+/// On Windows the same agents run as services, within the reservations.
+fn no_daemon_set(plan: &Plan, snapshot: &Snapshot) -> Option<Warning> {
+    let mut launches = plan.nodes.iter().chain(plan.disruptions.iter().flat_map(|it| &it.launch));
+    let is_said = plan.warnings.iter().any(|warning| warning.code == "MissingDaemonSet");
+    let message = "the input has no DaemonSet, while a real Linux node runs at least aws-node and kube-proxy, so these \
+                   nodes may be too small; add the output of `kubectl get daemonsets -A -o yaml`";
+    (snapshot.daemon_sets.is_empty() && !is_said && launches.any(|node| node.platform.os == Os::Linux))
+        .then(|| Warning::new("Input", "NoDaemonSets", message))
 }

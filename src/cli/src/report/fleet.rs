@@ -1,6 +1,9 @@
 //! What the nodes that exist cost, and what they would cost if their pods were packed afresh.
 
-use mullion_model::{Node, NodeState, Plan, Price, Snapshot};
+use std::sync::Arc;
+
+use mullion_api::lower::list_price;
+use mullion_model::{Market, Node, NodeState, Plan, Price, Snapshot, Unplaced};
 use serde::Serialize;
 
 use super::text::{Page, cost, count, percent};
@@ -18,6 +21,37 @@ pub struct Fleet {
     #[serde(skip_serializing_if = "Option::is_none")]
     fresh: Option<Fresh>,
     pending_pods: usize,
+    /// What all the nodes cost at the prices that their Machines record, if that differs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    recorded_hourly_price: Option<Price>,
+    /// Whether the pools' nodes all have their price from where the fresh ones do.
+    #[serde(skip)]
+    is_comparable: bool,
+}
+
+/// A Machine records what its node really costs, but every node that could replace it is priced from the market here.
+/// Savings are true only if both come from one list.
+pub struct Repricing {
+    recorded: Price,
+    is_complete: bool,
+}
+
+impl Repricing {
+    /// Gives the nodes the market's prices. One that the market does not list keeps its own.
+    pub fn apply(snapshot: &mut Snapshot, market: &Market) -> Self {
+        let mut repricing = Self { recorded: Tally::new(staying(snapshot)).hourly_price, is_complete: true };
+        for node in &mut snapshot.nodes {
+            match list_price(node, market) {
+                Some(price) => Arc::make_mut(node).price = Some(price),
+                None => repricing.is_complete &= node.pool.is_none() || node.state == NodeState::Leaving,
+            }
+        }
+        repricing
+    }
+}
+
+fn staying(snapshot: &Snapshot) -> impl Iterator<Item = &Node> + Clone {
+    snapshot.nodes.iter().map(AsRef::as_ref).filter(|node| node.state != NodeState::Leaving)
 }
 
 #[derive(Serialize)]
@@ -34,8 +68,9 @@ struct Tally {
 struct Fresh {
     nodes: usize,
     hourly_price: Price,
-    /// The pods that a fresh packing finds no place for.
+    /// How many pods a fresh packing finds no place for.
     unplaced: usize,
+    unplaced_pods: Vec<Unplaced>,
 }
 
 impl Tally {
@@ -56,15 +91,18 @@ impl Tally {
 
 impl Fleet {
     /// `None` if there are no nodes.
-    pub fn new(snapshot: &Snapshot, fresh: Option<&Plan>) -> Option<Self> {
-        let nodes = snapshot.nodes.iter().map(AsRef::as_ref).filter(|node: &&Node| node.state != NodeState::Leaving);
+    pub fn new(snapshot: &Snapshot, fresh: Option<&Plan>, repricing: &Repricing) -> Option<Self> {
+        let all = Tally::new(staying(snapshot));
         (!snapshot.nodes.is_empty()).then(|| Self {
-            all: Tally::new(nodes.clone()),
-            in_pools: Tally::new(nodes.filter(|node| node.pool.is_some())),
+            recorded_hourly_price: Some(repricing.recorded).filter(|price| *price != all.hourly_price),
+            is_comparable: repricing.is_complete,
+            all,
+            in_pools: Tally::new(staying(snapshot).filter(|node| node.pool.is_some())),
             fresh: fresh.map(|plan| Fresh {
                 nodes: plan.nodes.len(),
                 hourly_price: plan.nodes.iter().map(|node| node.hourly_price + node.hourly_disk_price).sum(),
                 unplaced: plan.unplaced.len(),
+                unplaced_pods: plan.unplaced.clone(),
             }),
             pending_pods: snapshot.pods.iter().filter(|pod| pod.node.is_none() && pod.is_movable()).count(),
         })
@@ -72,13 +110,16 @@ impl Fleet {
 
     pub(super) fn write(&self, page: &mut Page) {
         page.section(HEADING, &format!("Present fleet, with disks: {}", self.all.describe()));
+        if let Some(price) = self.recorded_hourly_price {
+            page.line(2, &format!("At the prices recorded at launch: {}", cost(price)));
+        }
         if self.in_pools.nodes < self.all.nodes {
             page.line(2, &format!("In a Provisioner: {}", self.in_pools.describe()));
         }
         if let Some(fresh) = &self.fresh {
             let (before, after) = (self.in_pools.hourly_price.micros(), fresh.hourly_price.micros());
             let comparison = match fresh.unplaced {
-                0 if self.in_pools.unpriced > 0 || before == after => String::new(),
+                0 if !self.is_comparable || before == after => String::new(),
                 0 => format!(
                     " ({} {})",
                     percent((before - after).abs(), before),
@@ -90,6 +131,7 @@ impl Fleet {
                 2,
                 &format!("Packed afresh: {}, {}{comparison}", count(fresh.nodes, "node"), cost(fresh.hourly_price)),
             );
+            page.reasons(4, &fresh.unplaced_pods);
         }
         page.line(2, &format!("Pending: {}", count(self.pending_pods, "pod")));
     }

@@ -8,7 +8,7 @@ mod status;
 mod text;
 
 pub use diagnostics::diagnostics;
-pub use fleet::Fleet;
+pub use fleet::{Fleet, Repricing};
 pub use plan::plan;
 pub use status::Status;
 pub use text::{count, some};

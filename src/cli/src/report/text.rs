@@ -92,18 +92,22 @@ impl Page {
         }
     }
 
-    /// Pods that are blocked by the same thing are reported once.
     pub fn unplaced(&mut self, unplaced: &[Unplaced]) {
+        if !unplaced.is_empty() {
+            self.section(BAD, &format!("Unplaced: {}", count(unplaced.len(), "pod")));
+        }
+        self.reasons(2, unplaced);
+    }
+
+    /// Pods that are blocked by the same thing are reported once.
+    pub fn reasons(&mut self, indent: usize, unplaced: &[Unplaced]) {
         let mut groups = BTreeMap::<_, Vec<&str>>::new();
         for Unplaced { pod, reason, message } in unplaced {
             groups.entry((reason, message)).or_default().push(pod);
         }
-        if !groups.is_empty() {
-            self.section(BAD, &format!("Unplaced: {}", count(unplaced.len(), "pod")));
-        }
         for ((reason, message), pods) in groups {
-            self.line(2, &format!("{} ({reason})", some(pods, EXAMPLES)));
-            self.line(4, message);
+            self.line(indent, &format!("{} ({reason})", some(pods, EXAMPLES)));
+            self.line(indent + 2, message);
         }
     }
 

@@ -116,3 +116,28 @@ fn nodes_that_expire_together_go_within_the_budget_each_after_its_replacement() 
     assert_eq!(each(moves, "reason"), ["Expired"]);
     assert_eq!([&moves[0]["remove"], &moves[0]["launch"]].map(|list| list.as_array().unwrap().len()), [1, 1]);
 }
+
+#[test]
+fn a_pool_that_the_controller_would_not_launch_from_leaves_its_pods_unplaced() {
+    let cni = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: amazon-vpc-cni}, data: {}}\n";
+    let input = windows("", "") + &linux() + cni + &app(1, "", ON_WINDOWS);
+    run("plan -", &input).ends(3, &["No node to launch", "ProvisionerNotReady", "Windows IPAM is off"]);
+    run("plan -", &(linux() + cni + &app(1, "", ""))).ends(0, &["Launch 1 node"]);
+
+    let old = pool("old", "AL2", "", "") + &app(1, "", "");
+    let node = "---\n{apiVersion: v1, kind: Node, metadata: {name: n}, status: {nodeInfo: {kubeletVersion: v1.33.1}}}";
+    let refused = ["No node to launch", "ProvisionerNotReady", "AL2 has no image for Kubernetes 1.33"];
+    run("plan - --kubernetes-version 1.33", &old).ends(3, &refused);
+    run("plan -", &(old.clone() + node)).ends(3, &refused);
+    run("plan - --kubernetes-version 1.32", &(old.clone() + node)).ends(0, &["Launch 1 node"]);
+    // The version is only assumed here.
+    run("plan -", &old).ends(0, &["Launch 1 node", "NoImage"]);
+}
+
+#[test]
+fn linux_nodes_that_are_planned_without_any_daemon_set_get_a_warning() {
+    let warned = |manifests: &[&str]| warns(&plan("", manifests), "NoDaemonSets", "Input");
+    assert!(warned(&[&linux(), &app(8, "", "")]));
+    assert!(!warned(&[&linux(), &app(8, "", ""), &agent("", "")]));
+    assert!(!warned(&[&linux(), &windows("", ""), &app(8, "", ON_WINDOWS)]));
+}

@@ -4,6 +4,7 @@
 mod capacity;
 mod commands;
 mod documented;
+mod dumps;
 mod field_cases;
 mod plan;
 mod support;

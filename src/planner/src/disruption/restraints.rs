@@ -1,6 +1,6 @@
 //! What holds a node back: annotations, PodDisruptionBudgets and its pool's budgets.
 
-use mullion_model::{DisruptionReason, Node, NodeState, Os, Pod, PodBudget, names};
+use mullion_model::{DisruptionReason, Node, NodeState, Operator, Os, Pod, PodBudget, names};
 use rustc_hash::FxHashMap;
 
 use crate::{
@@ -154,11 +154,14 @@ type Label<'a> = (&'a str, &'a str);
 impl<'f, 'a> BudgetFinder<'f, 'a> {
     fn new(budgets: &'f [&'a PodBudget]) -> Self {
         let mut anchored: FxHashMap<_, Vec<usize>> = FxHashMap::default();
+        let mut uses = FxHashMap::<_, usize>::default();
+        for label in budgets.iter().flat_map(|budget| anchors(budget)).flatten() {
+            *uses.entry(label).or_default() += 1;
+        }
         for (id, budget) in budgets.iter().enumerate() {
-            let labels: Vec<_> = match budget.selector.anchor() {
-                Some((key, values)) => values.iter().map(|value| Some((key, value.as_str()))).collect(),
-                None => vec![None],
-            };
+            // A chart's budgets share most of their labels.
+            let rarest = anchors(budget).min_by_key(|labels| labels.iter().map(|label| uses[label]).sum::<usize>());
+            let labels = rarest.map_or(vec![None], |labels| labels.into_iter().map(Some).collect());
             labels.into_iter().for_each(|label| anchored.entry((&*budget.namespace, label)).or_default().push(id));
         }
         Self { budgets, anchored }
@@ -172,4 +175,12 @@ impl<'f, 'a> BudgetFinder<'f, 'a> {
         let likely = labels.filter_map(|label| self.anchored.get(&(&*pod.namespace, label))).flatten().copied();
         likely.filter(|id| self.budgets[*id].selector.matches(&pod.labels)).collect()
     }
+}
+
+/// For each of the budget's conditions that lists values, the labels of which a pod must have one.
+fn anchors(budget: &PodBudget) -> impl Iterator<Item = Vec<Label<'_>>> {
+    budget.selector.iter().filter_map(|rule| match &rule.operator {
+        Operator::In(values) => Some(values.iter().map(|value| (rule.key.as_str(), value.as_str())).collect()),
+        _ => None,
+    })
 }

@@ -1,5 +1,6 @@
 //! A snapshot compiled for planning. Nothing here changes while a plan is made; that is [`crate::cluster`].
 
+mod allowance;
 mod builds;
 mod classes;
 mod counters;
@@ -19,6 +20,7 @@ use mullion_model::{PodSpec, Snapshot};
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::{
+    allowance::headroom_warnings,
     classes::Class,
     counters::{Counted, Counters, Test},
     roster::{Member, Moving, StandIns},

@@ -50,6 +50,8 @@ impl StandIns {
                 headroom.push((pool.name.clone(), Pod { spec: Arc::new(spec), ..Pod::default() }, wanted.count));
             }
         }
+        let most = super::allowance::headroom_per_entry(snapshot);
+        headroom.iter_mut().for_each(|(.., count)| *count = most.min(*count));
         headroom.sort_by(|a, b| a.0.cmp(&b.0));
         Self { daemons, headroom }
     }

@@ -69,8 +69,14 @@ pub const TEMPLATE: &[Rule] = &[
     ),
     (
         "spec",
-        "!has(self.amiFamily) || self.amiFamily != 'Custom' || has(self.amiSelector) || has(self.amiSelectorTerms)",
-        "the family Custom needs amiSelector or amiSelectorTerms",
+        "!has(self.amiFamily) || self.amiFamily != 'Custom' || has(self.amiSelector) || has(self.amiSelectorTerms) \
+         || has(self.imagesFrom)",
+        "the family Custom needs amiSelector or amiSelectorTerms, or imagesFrom",
+    ),
+    (
+        "spec",
+        "!has(self.imagesFrom) || (has(self.amiFamily) && self.amiFamily == 'Custom')",
+        "imagesFrom is only for the family Custom",
     ),
     (
         "spec",

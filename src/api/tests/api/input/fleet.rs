@@ -119,3 +119,25 @@ fn a_budget_that_is_met_lets_a_pod_go_that_is_not_ready() {
         assert_eq!(snapshot(budget + &running).pod_budgets[0].allows_unready, allows, "{rule} {status}");
     }
 }
+
+#[test]
+fn each_budget_without_a_status_counts_just_the_pods_that_it_selects() {
+    let labels = ["app: db, shard: a", "app: db, shard: a", "app: db, shard: b", "app: db", "app: web"];
+    let member = |(index, labels)| pod(&format!("name: p{index}, labels: {{{labels}}}"), "nodeName: n");
+    let running = node_text("", "") + &String::from_iter(labels.iter().enumerate().map(member));
+    for (selector, pods) in [
+        ("matchLabels: {app: db, shard: a}", 2),
+        ("matchLabels: {app: web, shard: a}", 0),
+        ("matchExpressions: [{key: shard, operator: In, values: [b, a, b]}]", 3),
+        ("matchExpressions: [{key: shard, operator: Exists}]", 3),
+        ("matchExpressions: [{key: shard, operator: NotIn, values: [a]}]", 3),
+        ("", 5),
+    ] {
+        let budget = |metadata| {
+            object("policy/v1", "PodDisruptionBudget", metadata, &format!("spec: {{selector: {{{selector}}}}}"))
+        };
+        let text = budget("name: a") + &budget("name: b") + &budget("name: c, namespace: other") + &running;
+        let allowed = Vec::from_iter(snapshot(text).pod_budgets.iter().map(|budget| budget.allowed));
+        assert_eq!(allowed, [pods, pods, 0], "{selector}");
+    }
+}

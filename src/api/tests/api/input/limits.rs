@@ -76,3 +76,15 @@ fn reading_stops_after_a_hundred_errors() {
     assert_eq!(found.len(), limits::ERRORS + 1);
     assert!(found[limits::ERRORS].contains("too many errors"));
 }
+
+#[test]
+fn headroom_counts_against_the_limit_on_pods() {
+    let entries = vec!["{pods: 10000, requests: {cpu: 1}}"; 50].join(", ");
+    let pool = POOL.replace("  providerRef", &format!("  headroom: [{entries}]\n  providerRef"));
+    let two = format!("{pool}---\n{}", pool.replace("windows", "other"));
+    assert_eq!(errors(&two), [""; 0]);
+    assert_one_error(
+        two + &pod("name: p", ""),
+        "spec.headroom[49].pods: with this headroom the input is over the limit",
+    );
+}

@@ -51,3 +51,12 @@ fn headroom_that_cannot_be_kept_is_a_warning() {
     let plan = cluster([linux().headroom(1, 64_000)]).plan();
     assert_eq!((plan.unplaced.len(), &*plan.warnings[0].object), (0, "Provisioner/linux"));
 }
+
+#[test]
+fn boundless_headroom_is_cut_with_a_warning_and_costs_a_modest_pool_nothing() {
+    let greedy = linux().named("greedy").limit(CPU, 2000).headroom(u32::MAX, 500);
+    let plan = mullion_planner::provision(&cluster([greedy, pool()]).0);
+    assert!(plan.nodes.iter().any(|node| node.provisioner == "windows" && node.headroom == 3));
+    assert!(plan.warnings.iter().all(|warning| warning.object == "Provisioner/greedy"));
+    assert!(plan.warnings.iter().any(|warning| warning.message.contains("gets at most 99997")));
+}
