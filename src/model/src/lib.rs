@@ -28,7 +28,7 @@ pub use node::{Node, NodeState, Replacement};
 pub use plan::{Assignment, Disruption, Fallback, Plan, PlannedNode, Unplaced, UnplacedReason, Warning};
 pub use pod::{Access, Claim, DaemonSet, HostPort, Pod, PodBudget, PodKind, PodSpec, Preference};
 pub use policy::{Consolidation, DisruptionPolicy, DisruptionReason, Headroom};
-pub use pool::{Excluded, Limits, Pool, SetAside, Shape, Subnet};
+pub use pool::{Excluded, Limits, MinValuesPolicy, Pool, PreferencePolicy, SetAside, Shape, Subnet};
 pub use price::{Price, PriceError};
 pub use quantity::{Quantity, QuantityError};
 pub use requirement::{LabelSelector, Labels, Operator, Requirement, Requirements};

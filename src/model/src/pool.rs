@@ -20,6 +20,10 @@ pub struct Pool {
     pub requirements: Requirements,
     /// For some labels, how many distinct values a launch must be able to choose from.
     pub min_values: BTreeMap<String, usize>,
+    /// What happens when `min_values` cannot be met.
+    pub min_values_policy: MinValuesPolicy,
+    /// What it may buy for its pods' preferences.
+    pub preference_policy: PreferencePolicy,
     /// Taints of every node.
     pub taints: Vec<Taint>,
     /// Taints that an agent removes once the node is set up. Pods need not tolerate them.
@@ -44,6 +48,30 @@ pub struct Pool {
     pub disruption: DisruptionPolicy,
     /// Room to keep free.
     pub headroom: Vec<Headroom>,
+}
+
+/// What a pool does for a pod that leaves fewer choices than `minValues` asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MinValuesPolicy {
+    /// It launches nothing.
+    #[default]
+    Strict,
+    /// It launches with the choices that there are.
+    BestEffort,
+}
+
+/// What a pool may buy for preferred affinities and `ScheduleAnyway` spreads, from most to least.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum PreferencePolicy {
+    /// Any number of nodes.
+    #[default]
+    Respect,
+    /// At most three nodes for a workload.
+    Limited,
+    /// Nothing.
+    Ignore,
 }
 
 /// Caps on the summed capacity of a pool's nodes.

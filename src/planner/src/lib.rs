@@ -18,6 +18,7 @@ mod pack;
 mod prepare;
 mod provision;
 mod schedule;
+mod tradeoffs;
 mod vector;
 mod warnings;
 

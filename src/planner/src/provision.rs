@@ -11,6 +11,7 @@ use crate::{
     output::{Purpose, assignments, planned_nodes},
     pack::Effort,
     schedule::{Demand, KindCache, Scheduler, demands},
+    tradeoffs::{costly_preferences, relaxed_min_values},
 };
 
 /// The hosts that may take pods: usable ones before booting ones.
@@ -32,13 +33,14 @@ pub(crate) fn provision(cluster: &mut Cluster, purpose: Purpose) -> Plan {
     let (index, existing, kinds) = (cluster.index, open_hosts(cluster), KindCache::default());
     let members = homeless(cluster);
     let mut scheduler = Scheduler::new(cluster, &existing, &kinds, Effort::Thorough);
-    let mut waiting = demands(index, scheduler.keep_reservations(members));
-    scheduler.fill_existing_regardless(&mut waiting);
-    let left = scheduler.launch_for(waiting);
+    let waiting = demands(index, scheduler.keep_reservations(members));
+    let (outcome, plain) = scheduler.place_pending(&waiting);
     let planned = scheduler.planned();
 
     let nodes = planned_nodes(cluster, &planned, purpose, None);
-    let (unplaced, warnings) = report(cluster, &left);
+    let (unplaced, mut warnings) = report(cluster, &outcome.left);
+    warnings.extend(plain.iter().flat_map(|plain| costly_preferences(index, &outcome, plain)));
+    warnings.extend(relaxed_min_values(cluster, &planned));
     let keeps_headroom = |host: &&usize| cluster.guests(**host).any(|seat| index.is_headroom(seat.member));
     let headroom_nodes = existing.iter().filter(keeps_headroom).map(|host| index.targets.nodes[*host].name.clone());
     Plan {

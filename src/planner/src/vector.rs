@@ -53,6 +53,10 @@ impl Vector {
         }
     }
 
+    pub fn times(&self, times: u32) -> Self {
+        self.iter().map(|amount| amount.saturating_mul(times.into())).collect()
+    }
+
     pub fn add_to(&mut self, axis: usize, amount: i64) {
         self.0[axis] += amount;
     }

@@ -246,6 +246,19 @@ spec:
                     description: The most capacity of each resource, such as `cpu`, `memory` or `nvidia.com/gpu`.
                     type: object
                 type: object
+              minValuesPolicy:
+                description: What to do when `minValues` cannot be met.
+                enum:
+                - Strict
+                - BestEffort
+                type: string
+              preferencePolicy:
+                description: What pods' preferences may buy.
+                enum:
+                - Respect
+                - Limited
+                - Ignore
+                type: string
               providerRef:
                 description: The NodeTemplate that says how the nodes are built.
                 properties:

@@ -15,7 +15,9 @@ use serde::{Deserialize, Serialize};
 
 pub use disruption::{Budget, BudgetReason, Consolidation, Drift, Reboot, RebootPolicy, Repair};
 pub use kubelet::KubeletConfiguration;
-pub use scheduling::{Headroom, Limits, NodeRequirement, NodeTaint, RequirementOperator, TaintEffect};
+pub use scheduling::{
+    Headroom, Limits, MinValuesPolicy, NodeRequirement, NodeTaint, PreferencePolicy, RequirementOperator, TaintEffect,
+};
 pub use status::ProvisionerStatus;
 
 use crate::scalar::{Period, length};
@@ -69,6 +71,14 @@ pub struct ProvisionerSpec {
     #[schemars(length(max = 100))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requirements: Vec<NodeRequirement>,
+    /// What to do for a pod that leaves fewer choices than a requirement's `minValues`. `Strict`, the default, launches
+    /// nothing. `BestEffort` launches with the choices that there are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_values_policy: Option<MinValuesPolicy>,
+    /// What preferred affinities and `ScheduleAnyway` spreads may buy. `Respect`, the default: any number of nodes.
+    /// `Limited`: at most three nodes for a workload. `Ignore`: nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preference_policy: Option<PreferencePolicy>,
     /// Kubelet settings. The same numbers are used to plan and to start the kubelet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kubelet_configuration: Option<KubeletConfiguration>,

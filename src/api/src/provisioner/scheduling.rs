@@ -77,6 +77,47 @@ pub enum RequirementOperator {
     Lte,
 }
 
+/// What to do when `minValues` cannot be met.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum MinValuesPolicy {
+    /// Launch nothing.
+    Strict,
+    /// Launch with the choices that there are.
+    BestEffort,
+}
+
+impl MinValuesPolicy {
+    pub(crate) fn to_model(self) -> mullion_model::MinValuesPolicy {
+        match self {
+            Self::Strict => mullion_model::MinValuesPolicy::Strict,
+            Self::BestEffort => mullion_model::MinValuesPolicy::BestEffort,
+        }
+    }
+}
+
+/// What pods' preferences may buy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum PreferencePolicy {
+    /// Any number of nodes.
+    Respect,
+    /// At most three nodes for a workload. Beyond that, a preference is met only where it is free.
+    Limited,
+    /// Nothing.
+    Ignore,
+}
+
+impl PreferencePolicy {
+    pub(crate) fn to_model(self) -> mullion_model::PreferencePolicy {
+        match self {
+            Self::Respect => mullion_model::PreferencePolicy::Respect,
+            Self::Limited => mullion_model::PreferencePolicy::Limited,
+            Self::Ignore => mullion_model::PreferencePolicy::Ignore,
+        }
+    }
+}
+
 /// A taint on a node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -8,7 +8,7 @@ use mullion_model::{Market, Pool, Quantity, Subnet};
 
 use super::sizing::Sizing;
 use super::{Learnt, Recipe, blueprint, policy, requirements, shapes};
-use crate::provisioner::NodeTaint;
+use crate::provisioner::{MinValuesPolicy, NodeTaint, PreferencePolicy};
 
 /// What a pool depends on besides its manifests.
 #[derive(Clone, Copy, Debug)]
@@ -55,6 +55,8 @@ impl Recipe {
             labels: self.labels.clone(),
             requirements: self.requirements.clone(),
             min_values: requirements::min_values(spec),
+            min_values_policy: spec.min_values_policy.map(MinValuesPolicy::to_model).unwrap_or_default(),
+            preference_policy: spec.preference_policy.map(PreferencePolicy::to_model).unwrap_or_default(),
             taints: spec.taints.iter().map(NodeTaint::to_model).collect(),
             startup_taints: spec.startup_taints.iter().map(NodeTaint::to_model).collect(),
             limits: spec.limits.as_ref().map(policy::limits).unwrap_or_default(),

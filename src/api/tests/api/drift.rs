@@ -68,6 +68,7 @@ fn a_change_in_what_the_selectors_find_is_drift() {
 fn policy_wider_requirements_and_other_spellings_are_not_drift() {
     let policy = with(
         "weight: 5, limits: {nodes: 1}, ttlSecondsAfterEmpty: 1, budgets: [], \
+         preferencePolicy: Ignore, minValuesPolicy: BestEffort, \
          requirements: [{key: karpenter.sh/capacity-type, operator: Exists}]",
     );
     let respelt = "labels: {team: a}, taints: [{key: b, effect: NoExecute}, {key: a, effect: NoSchedule}], \

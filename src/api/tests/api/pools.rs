@@ -195,3 +195,17 @@ fn the_root_device_that_ec2_reports_overrules_the_guess() {
         assert_eq!(shape(&pool, "m5.large").unwrap().capacity.ephemeral_storage >> 30, pod_gib, "{device}");
     }
 }
+
+#[test]
+fn the_policies_for_preferences_and_min_values_reach_the_pool() {
+    use mullion_model::{MinValuesPolicy::*, PreferencePolicy::*};
+    for (fields, expected) in [
+        ("", (Respect, Strict)),
+        ("preferencePolicy: Respect, minValuesPolicy: Strict", (Respect, Strict)),
+        ("preferencePolicy: Limited", (Limited, Strict)),
+        ("preferencePolicy: Ignore, minValuesPolicy: BestEffort", (Ignore, BestEffort)),
+    ] {
+        let pool = recipe(&ours(fields, "")).pool(&offline());
+        assert_eq!((pool.preference_policy, pool.min_values_policy), expected, "{fields}");
+    }
+}

@@ -69,6 +69,7 @@ impl<'i, 'a> Cluster<'i, 'a> {
         let pods = self.tally.pods(rule.counter, domain);
         match rule.test {
             Test::Apart => pods == 0,
+            Test::AtMost(most) => i64::from(pods + i32::from(rule.own)) <= most.into(),
             Test::Near => pods > 0 || self.begins_group(rule),
             Test::Spread { max_skew, .. } => i64::from(pods + i32::from(rule.own) - floor) <= max_skew.into(),
         }

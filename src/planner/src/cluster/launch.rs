@@ -1,6 +1,6 @@
 //! Choosing the offer and subnet for a group of pods.
 
-use mullion_model::{Resources, names};
+use mullion_model::{MinValuesPolicy, Resources, names};
 use rustc_hash::FxHashSet;
 
 use super::{Cluster, Quota, Seat, addresses_taken};
@@ -145,15 +145,29 @@ impl Cluster<'_, '_> {
         launches.min_by_key(|it| (-self.ledger.free_addresses(it.subnet), self.ledger.nodes_in_zone_of(it.offer)))
     }
 
-    /// A label whose `minValues` a launch of `offer` for this order would miss: its key, and how many values are left.
+    /// A label whose `minValues` forbids a launch of `offer` for this order: its key, and how many values are left.
     pub fn lacking_choice(&self, order: &Order, offer: usize) -> Option<(&str, usize)> {
+        let is_strict = self.index.targets.offers.pool(offer).min_values_policy == MinValuesPolicy::Strict;
+        let is_available =
+            |other| self.ledger.exceeded_by(self.index, other).is_none() && self.has_addresses(other, order.addressed);
+        is_strict.then(|| self.choice_among(order, offer, is_available)).flatten()
+    }
+
+    /// A label of which the order itself leaves fewer values than `minValues`, whatever the policy and the limits.
+    pub fn narrow_choice(&self, order: &Order, offer: usize) -> Option<(&str, usize)> {
+        self.choice_among(order, offer, |_| true)
+    }
+
+    fn choice_among(&self, order: &Order, offer: usize, counts: impl Fn(usize) -> bool) -> Option<(&str, usize)> {
         let targets = &self.index.targets;
         targets.offers.pool(offer).min_values.iter().find_map(|(key, wanted)| {
             let (column, mut seen) = (targets.column(key), FxHashSet::default());
             let is_peer = |other: &usize| {
-                self.are_alternatives(key, offer, *other) && self.has_addresses(*other, order.addressed)
+                order.need.fits_in(self.index.rooms.of(*other))
+                    && self.are_alternatives(key, offer, *other)
+                    && counts(*other)
             };
-            let peers = self.candidates(order).filter(is_peer);
+            let peers = targets.offers_in(&order.mask).filter(is_peer);
             let values = peers.filter_map(|other| column.domain(other)).filter(|value| seen.insert(*value));
             let found = values.take(*wanted).count();
             (found < *wanted).then_some((key.as_str(), found))

@@ -14,7 +14,7 @@ pub(crate) use self::{
     tally::Tally,
 };
 use crate::{
-    index::{Index, Mask},
+    index::{Index, Level, Mask},
     vector::{UNLIMITED, Vector},
 };
 
@@ -22,8 +22,8 @@ use crate::{
 #[derive(Clone, Copy)]
 pub(crate) struct Seat {
     pub member: usize,
-    /// How many preferences it gave up to get there.
-    pub level: usize,
+    /// The preferences that it gave up to get there.
+    pub level: Level,
 }
 
 /// An existing node, under its own number, or after those a planned one.
@@ -96,7 +96,7 @@ impl<'i, 'a> Cluster<'i, 'a> {
         let mut arrived = FxHashSet::default();
         for (member, entry) in index.members.iter().enumerate() {
             let Some(node) = entry.node.filter(|node| cluster.hosts[*node].present) else { continue };
-            cluster.seat(node, Seat { member, level: usize::MAX });
+            cluster.seat(node, Seat { member, level: Level::REQUIRED });
             if entry.pod.kind == PodKind::Daemon {
                 arrived.insert((node, entry.pod.owner.as_deref()));
             }
@@ -267,7 +267,7 @@ impl<'i, 'a> Cluster<'i, 'a> {
     fn seat_daemons(&mut self, host: usize, is_missing: impl Fn(Option<&'a str>) -> bool) {
         for daemon in &self.index.daemons {
             if daemon.lands_on.contains(self.hosts[host].target) && is_missing(daemon.pod.owner.as_deref()) {
-                self.seat(host, Seat { member: daemon.member, level: usize::MAX });
+                self.seat(host, Seat { member: daemon.member, level: Level::REQUIRED });
             }
         }
     }

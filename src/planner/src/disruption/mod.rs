@@ -78,9 +78,8 @@ impl<'a> Pass<'_, '_, 'a> {
         let (index, mut hosts) = (self.cluster.index, open_hosts(self.cluster));
         let members = homeless(self.cluster);
         let mut scheduler = Scheduler::new(self.cluster, &hosts, &self.kinds, Effort::Quick);
-        let mut waiting = demands(index, scheduler.keep_reservations(members));
-        scheduler.fill_existing_regardless(&mut waiting);
-        scheduler.launch_for(waiting);
+        let waiting = demands(index, scheduler.keep_reservations(members));
+        scheduler.place_pending(&waiting);
         for &host in &hosts {
             let mut guests = self.cluster.guests(host).map(|seat| seat.member);
             self.settled[host] =

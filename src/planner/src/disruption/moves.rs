@@ -7,14 +7,14 @@ use mullion_model::{Assignment, Price, names};
 use super::Pass;
 use crate::{
     explain::explain,
-    index::{Index, Rule, Test, waiver},
+    index::{Index, Level, Rule, Test, waiver},
     output::assignments,
     pack::Effort,
-    schedule::{Demand, Scheduler, demands},
+    schedule::{Demand, Scheduler, demands, ignore_preferences},
 };
 
-/// How many pods do without a preference: by class, and the level that waives it.
-type Waivers = BTreeMap<(usize, usize), usize>;
+/// How many pods do without a preference: by class, and its [`waiver`].
+type Waivers = BTreeMap<(usize, u32), usize>;
 
 /// A removal that has been applied to the cluster. Undo to `checkpoint` to call it off.
 pub(super) struct Move {
@@ -62,9 +62,9 @@ impl Pass<'_, '_, '_> {
             self.restraints.evicted_in_turns(node).for_each(|member| lingers |= self.cluster.linger(node, member));
         }
         let retired = self.cluster.checkpoint();
-        let mut place = |hosts| {
+        let moving = demands(index, members.iter().copied());
+        let mut place = |hosts, mut waiting| {
             self.cluster.undo(retired);
-            let mut waiting = demands(index, members.iter().copied());
             let mut scheduler = Scheduler::new(self.cluster, hosts, &self.kinds, effort);
             scheduler.may_narrow_spreads = false;
             scheduler.fill_existing(&mut waiting);
@@ -73,11 +73,15 @@ impl Pass<'_, '_, '_> {
             left.extend(scheduler.launch_for_extras(extras));
             (left, scheduler.planned())
         };
-        let (mut left, mut launched) = place(&self.destinations);
+        let (mut left, mut launched) = place(&self.destinations, moving.clone());
         // The pod that it must be with may have taken a gap that holds only one of them, or is out of its reach.
         let mut rules = left.iter().flat_map(|demand| demand.rules.local.iter().chain(&demand.rules.wide));
         if rules.any(|rule| rule.test == Test::Near) {
-            (left, launched) = place(&[]);
+            (left, launched) = place(&[], moving.clone());
+        }
+        // A node that has to go is not kept for a preference.
+        if !left.is_empty() && effort == Effort::Thorough && moving.iter().any(|it| index.is_swayed(it.rules.class)) {
+            (left, launched) = place(&self.destinations, ignore_preferences(index, &moving, |_| true));
         }
         if let Some((class, &member)) =
             left.iter().find_map(|demand| Some((demand.rules.class, demand.members.last()?)))
@@ -116,7 +120,7 @@ impl Pass<'_, '_, '_> {
     /// Counts the pods that share these nodes against their wish as it is.
     fn forgone_preferences(&mut self, nodes: &[usize]) -> Waivers {
         let (index, mut counts) = (self.cluster.index, BTreeMap::new());
-        let rules_of = |member: usize| index.rules(index.members[member].class, 0);
+        let rules_of = |member: usize| index.rules(index.members[member].class, Level::default());
         for &node in nodes {
             let guests = self.cluster.guests(node).map(|seat| (seat.member, rules_of(seat.member)));
             let choosy: Vec<_> = guests.filter(|(_, rules)| rules.has_preferences && !rules.local.is_empty()).collect();
@@ -152,8 +156,9 @@ impl Pass<'_, '_, '_> {
 /// Leaves the demand its choosiest pods, and returns demands for the others.
 fn apply_waivers(index: &Index, demand: &mut Demand, waivers: &Waivers) -> Vec<Demand> {
     let (class, mut extras) = (demand.rules.class, Vec::new());
-    for (&(_, level), &count) in waivers.range((class, 0)..(class + 1, 0)).rev() {
-        let (rules, choosier) = (index.rules(class, level), demand.members.len().saturating_sub(count));
+    for (&(_, waived), &count) in waivers.range((class, 0)..(class + 1, 0)).rev() {
+        let (rules, choosier) =
+            (index.rules(class, Level { waived, ..demand.rules.level }), demand.members.len().saturating_sub(count));
         if choosier == 0 {
             demand.rules = rules;
             break;

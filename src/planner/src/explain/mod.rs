@@ -124,7 +124,8 @@ impl Funnel<'_, '_, '_> {
                 Err((
                     Reason::MinValuesNotMet,
                     format!(
-                        "minValues asks for {wanted} values of {key}; the nodes that suit the pod{now} have {found}"
+                        "minValues asks for {wanted} values of {key}; the nodes that suit the pod{now} have {found} \
+                         (minValuesPolicy: BestEffort would launch one anyway)"
                     ),
                 ))
             }
@@ -197,7 +198,7 @@ impl Funnel<'_, '_, '_> {
             (Test::Apart, Counted::Repelling(_)) => {
                 format!("the anti-affinity of other pods keeps it out of every {key} where it can launch")
             }
-            (Test::Apart, _) => {
+            (Test::Apart | Test::AtMost(_), _) => {
                 format!("its pod anti-affinity finds a matching pod in every {key} where it can launch")
             }
         }

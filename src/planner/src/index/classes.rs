@@ -27,6 +27,8 @@ pub(crate) struct Class<'a> {
     pub marks: Vec<usize>,
     /// Their own rules, and the anti-affinity of others that selects them.
     pub checks: Vec<Check>,
+    /// How many pods it has.
+    pub size: u32,
 }
 
 impl<'a> Class<'a> {
@@ -84,7 +86,14 @@ pub(crate) fn classify<'a>(
         let Volumes { drivers, attached_once, .. } = &roster.volumes.values[traits.volumes];
         let need = axes.project(&spec.requests, |driver| drivers.iter().filter(|it| **it == driver).count() as i64);
         let attached_once = attached_once.iter().filter_map(|(claim, driver)| Some((*claim, axes.of_driver(driver)?)));
-        Class { spec, traits, need, attached_once: attached_once.collect(), marks, checks }
+        Class { spec, traits, need, attached_once: attached_once.collect(), marks, checks, size: 0 }
     };
-    (keys.values.into_iter().map(class).collect(), counters)
+    let mut classes: Vec<_> = keys.values.into_iter().map(class).collect();
+    roster.members.iter().for_each(|member| classes[member.class].size += 1);
+    for is_preferred in [true, false] {
+        let checks =
+            classes.iter().flat_map(|class| &class.checks).filter(|it| it.is_stated_preference() == is_preferred);
+        checks.for_each(|check| counters.list[check.counter].is_for_preferences = is_preferred);
+    }
+    (classes, counters)
 }

@@ -34,6 +34,8 @@ pub(crate) struct Counter<'a> {
     pub column: Option<Rc<Column>>,
     /// For a spread, the nodes that count. Spreads also leave terminating pods out.
     pub scope: Option<usize>,
+    /// Whether only pods' own preferences read it.
+    pub is_for_preferences: bool,
 }
 
 /// The nodes that a spread looks at.
@@ -50,6 +52,8 @@ pub(crate) enum Test {
     Near,
     /// The domain must have none.
     Apart,
+    /// The domain may have so many, with the newcomer.
+    AtMost(u32),
 }
 
 /// One thing that must hold where a pod goes.
@@ -71,6 +75,24 @@ pub(crate) enum Softness {
     Taint,
     SharedVolume,
     WindowsBuild,
+}
+
+impl Softness {
+    /// Whether the pod's own spec asks for it, so that a `preferencePolicy` applies.
+    pub fn is_stated(self) -> bool {
+        self <= Self::Spread
+    }
+
+    /// Whether there is a cap on what it may buy. The others are about whether the pod will start at all.
+    pub fn is_capped(self) -> bool {
+        self <= Self::Taint
+    }
+}
+
+impl Check {
+    pub fn is_stated_preference(&self) -> bool {
+        self.soft.is_some_and(Softness::is_stated)
+    }
 }
 
 /// The counters that a pod's own rules read, and those that its own rules add it to.
@@ -181,7 +203,7 @@ impl<'a> Counters<'a> {
     fn counter(&mut self, targets: &Targets, counted: Counted<'a>, key: &'a str, scope: Option<usize>) -> usize {
         let id = self.ids.id((counted, key, scope));
         if id == self.list.len() {
-            self.list.push(Counter { counted, column: column(targets, key), scope });
+            self.list.push(Counter { counted, column: column(targets, key), scope, is_for_preferences: false });
         }
         id
     }

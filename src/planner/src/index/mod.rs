@@ -5,6 +5,7 @@ mod builds;
 mod classes;
 mod counters;
 mod offers;
+mod preferences;
 mod rooms;
 mod roster;
 mod rules;
@@ -14,22 +15,24 @@ mod targets;
 mod variants;
 mod volumes;
 
-use std::rc::Rc;
+use std::{cell::OnceCell, rc::Rc};
 
 use mullion_model::{PodSpec, Snapshot};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::{
     allowance::headroom_warnings,
     classes::Class,
     counters::{Counted, Counters, Test},
+    preferences::{Level, waiver},
     roster::{Member, Moving, StandIns},
-    rules::{Rule, Rules, os_problem, waiver},
+    rules::{Rule, Rules, os_problem},
     spots::Spot,
     targets::{Column, Mask, Targets},
 };
 use self::{
     offers::Offers,
+    preferences::Census,
     rooms::{Daemon, Rooms},
     roster::Roster,
     spots::Lookups,
@@ -53,7 +56,8 @@ pub(crate) struct Index<'a> {
     pub usable: Mask,
     pub volumes: Vec<Volumes<'a>>,
     pub node_ids: FxHashMap<&'a str, usize>,
-    rules: Memo<(usize, usize), Rc<Rules>>,
+    rules: Memo<(usize, Level), Rc<Rules>>,
+    census: OnceCell<Census>,
     lookups: Lookups,
 }
 
@@ -95,6 +99,7 @@ impl<'a> Index<'a> {
             volumes: roster.volumes.values,
             node_ids: roster.node_ids,
             rules: Memo::default(),
+            census: OnceCell::new(),
             lookups: Lookups::default(),
         }
     }
@@ -105,6 +110,23 @@ impl<'a> Index<'a> {
 
     pub fn is_headroom(&self, member: usize) -> bool {
         self.class_of(member).traits.headroom_of.is_some()
+    }
+
+    /// The `seeds`, and those of some classes that are tied to them by a chain of rules on other pods.
+    pub fn related(&self, seeds: impl Iterator<Item = usize>, among: impl Iterator<Item = usize>) -> FxHashSet<usize> {
+        let counters = |class: usize| {
+            let Class { marks, checks, .. } = &self.classes[class];
+            checks.iter().map(|check| check.counter).chain(marks.iter().copied())
+        };
+        let mut by_counter: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
+        among.for_each(|class| counters(class).for_each(|counter| by_counter.entry(counter).or_default().push(class)));
+        let (mut found, mut next) = (FxHashSet::default(), Vec::from_iter(seeds));
+        while let Some(class) = next.pop() {
+            if found.insert(class) {
+                next.extend(counters(class).filter_map(|counter| by_counter.remove(&counter)).flatten());
+            }
+        }
+        found
     }
 
     /// Where each DaemonSet lands whose pods the counter counts.

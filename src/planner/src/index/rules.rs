@@ -2,12 +2,13 @@
 
 use std::rc::Rc;
 
-use mullion_model::{Operator, Os, Requirement, names};
+use mullion_model::{Operator, Os, PreferencePolicy, Requirement, names};
 
 use super::{
     Index,
     classes::Class,
     counters::{Check, Softness, Test},
+    preferences::{Level, Preference},
     targets::{Column, Mask},
 };
 
@@ -21,12 +22,26 @@ pub(crate) struct Rule {
     pub reach: Vec<(usize, Mask)>,
 }
 
+impl Rule {
+    /// The most counted pods that a domain may have with the newcomer, if the emptiest has none.
+    pub fn cap(&self) -> Option<u32> {
+        match self.test {
+            Test::Apart => Some(self.own.into()),
+            Test::Spread { max_skew: most, .. } | Test::AtMost(most) => Some(most),
+            Test::Near => None,
+        }
+    }
+}
+
 pub(crate) struct Rules {
     pub class: usize,
-    /// How many preferences have been given up in their order, plus the [`waiver`] of each that was out of turn.
-    pub level: usize,
+    pub level: Level,
     pub has_preferences: bool,
-    /// The targets that suit the pod, other pods and resources apart.
+    /// Whether one of those could lead to a node that is [extravagant](Index::is_extravagant).
+    pub is_choosy: bool,
+    /// The targets that meet the pod's requirements, other pods and resources apart.
+    pub required: Mask,
+    /// Those of them that meet its preferences too.
     pub mask: Mask,
     /// Rules on the pods of the same node.
     pub local: Vec<Rule>,
@@ -41,19 +56,15 @@ impl Rules {
     pub fn wants_companion(&self) -> bool {
         self.local.iter().any(|rule| rule.test == Test::Near)
     }
-}
 
-const FIRST_WAIVER: usize = 1 << 16;
-
-/// The bit of a level that gives up a class's preference about this counter. It is 0 if there is no such preference.
-pub(crate) fn waiver(class: &Class, counter: usize) -> usize {
-    let position = class.checks.iter().filter(|check| check.soft.is_some()).position(|check| check.counter == counter);
-    position.and_then(|position| FIRST_WAIVER.checked_shl(position.try_into().ok()?)).unwrap_or(0)
-}
-
-enum Preference {
-    Check(Check),
-    Within(Mask),
+    /// How many of so many pods could share a node, however large.
+    pub fn together(&self, pods: usize) -> u32 {
+        let most = |rule: &Rule| match rule.reach.len() {
+            0 => rule.cap(),
+            domains => Some(pods.div_ceil(domains) as u32),
+        };
+        self.local.iter().chain(&self.wide).filter(|rule| rule.own).filter_map(most).fold(pods as u32, u32::min)
+    }
 }
 
 impl<'a> Index<'a> {
@@ -105,7 +116,7 @@ impl<'a> Index<'a> {
     /// Narrows a mask to the targets on which a check could pass.
     pub fn passable(&self, mask: Mask, check: &Check) -> Mask {
         match (&self.counters.list[check.counter].column, check.test) {
-            (Some(_), Test::Apart) | (None, Test::Near | Test::Spread { .. }) => mask,
+            (Some(_), Test::Apart) | (None, Test::Near | Test::Spread { .. } | Test::AtMost(_)) => mask,
             (Some(column), _) => self.targets.and(&mask, &self.targets.labelled(&column.key)),
             (None, Test::Apart) => self.daemons_counted_by(check.counter).fold(mask, |mask, lands_on| {
                 self.targets.without(&mask, &self.targets.and(lands_on, &self.rooms.viable))
@@ -113,55 +124,38 @@ impl<'a> Index<'a> {
         }
     }
 
-    /// The class's preferences, the first to be given up first.
-    fn preferences(&self, class: &Class<'a>, required: &Mask) -> Vec<Preference> {
-        let (targets, spec) = (&self.targets, class.spec);
-        let nodes = spec
-            .preferences
-            .iter()
-            .map(|it| (Softness::NodeAffinity(it.weight), targets.meeting_all(&it.requirements)));
-        let build = class.traits.build.map(|build| targets.meeting(&Requirement::equals(names::WINDOWS_BUILD, build)));
-        let masks = nodes
-            .chain([(Softness::Taint, targets.tolerated_by(&spec.tolerations, true))])
-            .chain(build.map(|mask| (Softness::WindowsBuild, mask)))
-            .filter(|(_, mask)| targets.and(required, mask).id != required.id)
-            .map(|(softness, mask)| (softness, Preference::Within(mask)));
-        let checks = class.checks.iter().filter_map(|check| Some((check.soft?, Preference::Check(*check))));
-        let mut preferences: Vec<_> = masks.chain(checks).collect();
-        preferences.sort_by_key(|(softness, _)| *softness);
-        preferences.into_iter().map(|(_, preference)| preference).collect()
-    }
-
-    /// The rules of a class that has given up its first `level` preferences.
-    pub fn rules(&self, class: usize, level: usize) -> Rc<Rules> {
+    /// The rules of a class that has given up some of its preferences.
+    pub fn rules(&self, class: usize, level: Level) -> Rc<Rules> {
         self.rules.get((class, level), || Rc::new(self.compile(class, level)))
     }
 
     /// The rules of a class that has given up all its preferences.
     pub fn required_rules(&self, class: usize) -> Rc<Rules> {
-        let rules = self.rules(class, 0);
-        if rules.has_preferences { self.rules(class, usize::MAX) } else { rules }
+        let rules = self.rules(class, Level::default());
+        if rules.has_preferences { self.rules(class, Level::REQUIRED) } else { rules }
     }
 
-    fn compile(&self, id: usize, level: usize) -> Rules {
+    fn compile(&self, id: usize, level: Level) -> Rules {
         let class = &self.classes[id];
         let mut checks: Vec<Check> = class.checks.iter().filter(|check| check.soft.is_none()).copied().collect();
         let required = checks.iter().fold(self.required(class), |mask, check| self.passable(mask, check));
-        let mut kept = self.preferences(class, &required);
-        let is_waived = |check: &Check| level & waiver(class, check.counter) != 0;
-        kept.retain(|preference| !matches!(preference, Preference::Check(check) if is_waived(check)));
-        kept.drain(..kept.len().min(level % FIRST_WAIVER));
+        let kept = self.preferences(id, &required, level);
+        let offers = |mask: &Mask, softness: Option<Softness>, pods: u32| {
+            let is_capped = softness.is_some_and(Softness::is_capped);
+            self.cheapest(mask, &class.need)
+                .is_some_and(|it| !is_capped || !self.is_extravagant(id, &required, it, pods))
+        };
 
         // A preference that no node could meet is passed over, so that it does not take the lighter ones with it.
-        let mut mask = required.clone();
-        for preference in kept.iter().rev() {
+        let (mut mask, mut is_choosy) = (required.clone(), false);
+        for (softness, preference) in kept.iter().rev() {
             let narrowed = match preference {
                 Preference::Within(preferred) => self.targets.and(&mask, preferred),
                 Preference::Check(check) => self.passable(mask.clone(), check),
             };
             let has_node = || narrowed.iter().any(|target| self.targets.node(target).is_some());
-            if narrowed.id == mask.id || self.cheapest(&narrowed, &class.need).is_some() || has_node() {
-                mask = narrowed;
+            if narrowed.id == mask.id || offers(&narrowed, Some(*softness), class.size) || has_node() {
+                (mask, is_choosy) = (narrowed, is_choosy || softness.is_capped());
                 if let Preference::Check(check) = preference {
                     checks.push(*check);
                 }
@@ -173,7 +167,8 @@ impl<'a> Index<'a> {
             let spread_over = column(check.counter).filter(|_| matches!(check.test, Test::Spread { .. }));
             let reach = spread_over.map(|column| {
                 let parts = self.split(&required, column);
-                let offered = parts.iter().filter(|(_, part)| self.cheapest(part, &class.need).is_some());
+                let offered =
+                    parts.iter().filter(|(_, part)| offers(part, check.soft, class.size.div_ceil(parts.len() as u32)));
                 offered.filter_map(|(domain, part)| Some(((*domain)?, part.clone()))).collect()
             });
             Rule {
@@ -184,11 +179,18 @@ impl<'a> Index<'a> {
             }
         };
         let (wide, local) = checks.iter().map(rule).partition(|rule| column(rule.counter).is_some());
-        let counters = checks.iter().map(|check| check.counter).chain(class.marks.iter().copied());
+        // A domain that only a preference cares about is not worth fixing once the policy has set that aside.
+        let matters = |counter: &usize| match level.policy {
+            _ if !self.counters.list[*counter].is_for_preferences => true,
+            PreferencePolicy::Ignore => false,
+            PreferencePolicy::Limited => class.checks.iter().all(|check| check.counter != *counter),
+            _ => true,
+        };
+        let counters = checks.iter().map(|check| check.counter).chain(class.marks.iter().copied().filter(matters));
         let mut columns: Vec<_> = counters.filter_map(column).cloned().collect();
         columns.sort_by(|a, b| a.key.cmp(&b.key));
         columns.dedup_by_key(|column| column.id);
-        Rules { class: id, level, has_preferences: !kept.is_empty(), mask, local, wide, columns }
+        Rules { class: id, level, has_preferences: !kept.is_empty(), is_choosy, required, mask, local, wide, columns }
     }
 }
 

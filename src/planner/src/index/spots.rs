@@ -1,6 +1,6 @@
 //! Where a new node could be launched for a class.
 
-use std::{cmp::Reverse, rc::Rc};
+use std::{cell::OnceCell, cmp::Reverse, rc::Rc};
 
 use mullion_model::CapacityType;
 
@@ -32,6 +32,7 @@ pub(super) struct Lookups {
     frontiers: Memo<usize, Rc<[usize]>>,
     splits: Memo<(usize, usize), Parts>,
     tiers: Memo<u32, Mask>,
+    all_tiers: OnceCell<Vec<Mask>>,
     pools: Memo<usize, Mask>,
     broad: Memo<(), Mask>,
 }
@@ -58,6 +59,20 @@ impl Index<'_> {
         self.frontier(mask).iter().copied().find(|offer| need.fits_in(self.rooms.of(*offer)))
     }
 
+    /// The same, in the heaviest pools that have one.
+    pub fn first_choice(&self, mask: &Mask, need: &Vector) -> Option<usize> {
+        self.tiers().iter().find_map(|tier| self.cheapest(&self.targets.and(mask, tier), need))
+    }
+
+    /// The spots in which a node may be bought for so many waiting pods of the class.
+    pub fn affordable_spots(&self, rules: &Rules, live: &Mask, pods: usize) -> Vec<Spot> {
+        let mut spots = self.spots(rules, live);
+        if rules.is_choosy {
+            spots.retain(|spot| !self.is_extravagant(rules.class, &rules.required, spot.offer, rules.together(pods)));
+        }
+        spots
+    }
+
     /// Divides a mask's offers by their value of a label.
     pub fn split(&self, mask: &Mask, column: &Column) -> Parts {
         self.lookups.splits.get((mask.id, column.id), || {
@@ -73,9 +88,8 @@ impl Index<'_> {
     pub fn spots(&self, rules: &Rules, live: &Mask) -> Vec<Spot> {
         let (targets, need) = (&self.targets, &self.classes[rules.class].need);
         let allowed = targets.and(&rules.mask, live);
-        let tiers = targets.offers.pools.chunk_by(|a, b| a.weight == b.weight);
-        let tiers = tiers.map(|pools| targets.and(&allowed, &self.tier(pools[0].weight)));
-        let parts = rules.columns.iter().fold(tiers.collect::<Vec<_>>(), |parts, column| {
+        let tiers: Vec<_> = self.tiers().iter().map(|tier| targets.and(&allowed, tier)).collect();
+        let parts = rules.columns.iter().fold(tiers, |parts, column| {
             let split = |part: &Mask| self.split(part, column).iter().map(|(_, part)| part.clone()).collect::<Vec<_>>();
             parts.iter().flat_map(split).collect()
         });
@@ -96,6 +110,12 @@ impl Index<'_> {
     pub fn offers_of(&self, pool: usize) -> Mask {
         let targets = &self.targets;
         self.lookups.pools.get(pool, || targets.mask(|it| targets.node(it).is_none() && targets.pool(it) == Some(pool)))
+    }
+
+    /// Every tier, the heaviest first.
+    fn tiers(&self) -> &[Mask] {
+        let alike = self.targets.offers.pools.chunk_by(|a, b| a.weight == b.weight);
+        self.lookups.all_tiers.get_or_init(|| alike.map(|pools| self.tier(pools[0].weight)).collect())
     }
 
     /// The offers of the pools of one weight.

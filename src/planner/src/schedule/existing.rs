@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use mullion_model::NodeState;
+use rustc_hash::FxHashMap;
 
 use super::{Demand, Scheduler, turns::take_turns};
 use crate::{
@@ -72,9 +73,13 @@ impl Scheduler<'_, '_, '_> {
         if self.existing.is_empty() || !demands.iter().any(|demand| demand.rules.has_preferences) {
             return;
         }
-        demands.iter_mut().for_each(|demand| demand.rules = index.required_rules(demand.rules.class));
+        let mut wishes = FxHashMap::default();
+        for demand in demands.iter_mut() {
+            let required = index.required_rules(demand.rules.class);
+            wishes.insert(required.class, std::mem::replace(&mut demand.rules, required));
+        }
         self.fill_existing(demands);
-        demands.iter_mut().for_each(|demand| demand.rules = index.rules(demand.rules.class, 0));
+        demands.iter_mut().for_each(|demand| demand.rules = wishes[&demand.rules.class].clone());
     }
 
     /// Gives pods back the places that an earlier plan chose, and returns the others.

@@ -7,6 +7,7 @@
 mod commit;
 mod existing;
 mod groups;
+mod preferences;
 mod propose;
 mod ration;
 mod singly;
@@ -15,10 +16,13 @@ mod turns;
 
 use std::{cmp::Reverse, rc::Rc};
 
-pub(crate) use self::supply::KindCache;
+pub(crate) use self::{
+    preferences::{Outcome, ignore_preferences},
+    supply::KindCache,
+};
 use crate::{
     cluster::{Cluster, Thrift},
-    index::{Index, Rules, Test},
+    index::{Index, Level, Rules, Test},
     interner::Interner,
     pack::Effort,
 };
@@ -37,9 +41,9 @@ pub(crate) struct Demand {
 impl Demand {
     /// Gives up one preference, if there is one.
     fn relax(&mut self, index: &Index) -> bool {
-        let relaxes = self.rules.has_preferences;
+        let (relaxes, level) = (self.rules.has_preferences, self.rules.level);
         if relaxes {
-            self.rules = index.rules(self.rules.class, self.rules.level + 1);
+            self.rules = index.rules(self.rules.class, Level { given_up: level.given_up + 1, ..level });
         }
         relaxes
     }
@@ -55,7 +59,7 @@ pub(crate) fn demands(index: &Index, members: impl IntoIterator<Item = usize>) -
         let class = index.members[member].class;
         let position = classes.id(class);
         if position == demands.len() {
-            demands.push(Demand { rules: index.rules(class, 0), members: Vec::new() });
+            demands.push(Demand { rules: index.rules(class, Level::default()), members: Vec::new() });
         }
         demands[position].members.push(member);
     }
@@ -104,6 +108,7 @@ impl<'s, 'i, 'a> Scheduler<'s, 'i, 'a> {
     /// Launches nodes for pods that existing room did not take, and returns the pods that are left.
     pub fn launch_for(&mut self, demands: Vec<Demand>) -> Vec<Demand> {
         let start = self.cluster.checkpoint();
+        self.thrift = Thrift::Money;
         let left = self.rounds(demands.clone());
         if !self.is_rationed(&left) {
             return left;
@@ -120,6 +125,7 @@ impl<'s, 'i, 'a> Scheduler<'s, 'i, 'a> {
             if before == 0 {
                 break;
             }
+            self.apply_policies(&mut demands);
             self.place_companions(&mut demands);
             if round < MAX_ROUNDS {
                 let live = self.cluster.live_offers(true);

@@ -2,9 +2,11 @@
 
 use std::{collections::BTreeMap, rc::Rc};
 
+use rustc_hash::FxHashSet;
+
 use super::{Demand, Scheduler, existing::Scan, turns::take_turns};
 use crate::{
-    index::{Index, Mask, Rules, Spot, Test},
+    index::{Index, Level, Mask, Rules, Spot, Test},
     interner::Interner,
     pack::Item,
 };
@@ -34,6 +36,8 @@ pub(super) struct Proposal {
     /// The offers of each family of items.
     pub families: Vec<Mask>,
     family_ids: Interner<usize>,
+    /// The counters that some waiting pod minds on its node. No other sets items apart.
+    capped: FxHashSet<usize>,
 }
 
 /// One demand's options under its present rules.
@@ -50,12 +54,8 @@ impl Proposal {
         let class = &index.classes[rules.class];
         let family = self.family_ids.id(spot.mask.id);
         self.families.extend((family == self.families.len()).then(|| spot.mask.clone()));
-        let caps = rules.local.iter().filter_map(|rule| match rule.test {
-            Test::Apart => Some((rule.counter, rule.own.into())),
-            Test::Spread { max_skew, .. } => Some((rule.counter, max_skew)),
-            Test::Near => None,
-        });
-        let marks = class.marks.iter().copied().filter(|counter| index.counters.list[*counter].column.is_none());
+        let caps = rules.local.iter().filter_map(|rule| Some((rule.counter, rule.cap()?)));
+        let marks = class.marks.iter().copied().filter(|counter| self.capped.contains(counter));
         // The packer cannot count a volume once for several pods. The gate does, and turns away what is too much.
         let need = class.need_beside(|_| true).into_owned();
         let item = self.items.id(Item { need, family, marks: marks.collect(), caps: caps.collect() });
@@ -110,20 +110,25 @@ impl Scheduler<'_, '_, '_> {
         let all: Vec<_> = self.existing.iter().chain(&planned).copied().collect();
 
         let followers = self.followers(demands);
-        let mut proposal = Proposal::default();
+        let capped = demands.iter().flat_map(|demand| &demand.rules.local).map(|rule| rule.counter).collect();
+        let mut proposal = Proposal { capped, ..Proposal::default() };
         let mut options: Vec<Options> = demands.iter().map(|_| Options::default()).collect();
         loop {
             take_turns(demands, |id, demand| {
                 let (rules, options) = (demand.rules.clone(), &mut options[id]);
                 // Existing hosts have been tried, and only a change of rules or of other domains can open one.
-                let hosts = if rules.wide.is_empty() && rules.level == 0 { &planned } else { &all };
+                let hosts = if rules.wide.is_empty() && rules.level == Level::default() { &planned } else { &all };
                 let Some(&member) = demand.members.last() else { return false };
                 let place = if let Some(host) = options.scan.find(self.cluster, &rules, hosts) {
                     self.seat_next(demand, host);
                     Place::Host(host)
                 } else {
                     let spots = options.spots.get_or_insert_with(|| {
-                        let mut spots = if rules.wants_companion() { Vec::new() } else { index.spots(&rules, live) };
+                        let mut spots = if rules.wants_companion() {
+                            Vec::new()
+                        } else {
+                            index.affordable_spots(&rules, live, demand.members.len())
+                        };
                         spots.sort_by_cached_key(|spot| followers.shut_out(index, &rules, spot));
                         spots.into_iter().map(|spot| (spot, None)).collect()
                     });

@@ -1,7 +1,7 @@
 //! Placing as many pods as possible when limits or addresses do not suffice for the cheapest plan.
 
 use super::{Demand, Scheduler, waiting};
-use crate::cluster::Thrift;
+use crate::{cluster::Thrift, index::Level};
 
 /// A share of the pods is so many parts of this.
 const WHOLE: usize = 64;
@@ -85,7 +85,7 @@ impl Scheduler<'_, '_, '_> {
         self.thrift = tactic.thrift;
         let (index, mut rest) = (self.cluster.index, demands.to_vec());
         for demand in rest.iter_mut().filter(|_| !tactic.keeps_preferences) {
-            demand.rules = index.required_rules(demand.rules.class);
+            demand.rules = index.rules(demand.rules.class, Level { given_up: u16::MAX, ..Level::IGNORED });
         }
         if tactic.share == WHOLE {
             return Outcome { tactic, left: self.rounds(rest), is_share_too_large: false };

@@ -119,10 +119,16 @@ impl Scheduler<'_, '_, '_> {
         let cost = |offer: usize| index.targets.offers.list[offer].cost;
         let required = index.required_rules(rules.class);
         let is_bound = |rule: &Rule| rule.test == Test::Near && self.cluster.tally.total(rule.counter) > 0;
-        let alone = index.cheapest(&rules.mask, &index.classes[rules.class].need).map_or(0, cost);
+        let (after, mask) =
+            (self.cluster.hosts[host].target, if rules.is_choosy { &rules.required } else { &rules.mask });
+        let alone = index.cheapest(mask, &index.classes[rules.class].need);
+        let needed = index.accelerators(before) + alone.map_or(0, |offer| index.accelerators(offer));
+        if rules.is_choosy && index.accelerators(after) > needed {
+            return false;
+        }
         required.local.iter().any(is_bound)
             || self.thrift == Thrift::Limits
-            || !is_steep(cost(before), cost(self.cluster.hosts[host].target), alone)
+            || !is_steep(cost(before), cost(after), alone.map_or(0, cost))
     }
 
     /// Seats the next pod on a new node, just large enough.
@@ -140,7 +146,7 @@ impl Scheduler<'_, '_, '_> {
             };
             live = index.targets.and(&live, &with_daemon);
         }
-        for spot in index.spots(&rules, &live) {
+        for spot in index.affordable_spots(&rules, &live, demand.members.len()) {
             let start = self.cluster.checkpoint();
             let order =
                 Order { mask: spot.mask, need: class.need.clone(), addressed: (!class.spec.host_network).into() };

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use mullion_model::MinValuesPolicy;
+
 use crate::{
     cluster::{Cluster, Thrift},
     index::Mask,
@@ -69,7 +71,8 @@ impl Offering<'_, '_, '_> {
     fn room_with_choice(&self, offer: usize, peers: impl Iterator<Item = usize> + Clone) -> Option<Vector> {
         let index = self.cluster.index;
         let mut room = index.rooms.of(offer).clone();
-        for (key, wanted) in &index.targets.offers.pool(offer).min_values {
+        let pool = index.targets.offers.pool(offer);
+        for (key, wanted) in &pool.min_values {
             let column = index.targets.column(key);
             let mut best: Vec<Option<(f64, usize)>> = vec![None; column.values.len()];
             for peer in peers.clone().filter(|peer| self.cluster.are_alternatives(key, offer, *peer)) {
@@ -88,7 +91,9 @@ impl Offering<'_, '_, '_> {
             }
             let mut best: Vec<_> = best.into_iter().flatten().collect();
             best.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-            best.get(..*wanted)?.iter().for_each(|(_, peer)| room.lower_to(index.rooms.of(*peer)));
+            let wanted =
+                if pool.min_values_policy == MinValuesPolicy::Strict { *wanted } else { best.len().min(*wanted) };
+            best.get(..wanted)?.iter().for_each(|(_, peer)| room.lower_to(index.rooms.of(*peer)));
         }
         Some(room)
     }

@@ -107,6 +107,14 @@ impl PoolBuilder {
         self.with(|pool| pool.min_values.extend([(key.to_owned(), count)]))
     }
 
+    pub fn best_effort(self) -> Self {
+        self.with(|pool| pool.min_values_policy = MinValuesPolicy::BestEffort)
+    }
+
+    pub fn preferences(self, policy: PreferencePolicy) -> Self {
+        self.with(|pool| pool.preference_policy = policy)
+    }
+
     /// The free addresses of the subnets in zones a, b and c.
     pub fn addresses(mut self, free: [u32; 3]) -> Self {
         self.0.subnets.iter_mut().zip(free).for_each(|(subnet, free)| subnet.free_addresses = Some(free));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mullion_model::{Fallback, Labels, Limits, names};
+use mullion_model::{Fallback, Labels, Limits, MinValuesPolicy, names};
 
 use super::{Verdict, host::Host, launches::Launch, offers, topology, world::World};
 
@@ -29,8 +29,9 @@ pub fn judge(world: &World, launch: &Launch) -> Verdict {
         }
         choices.push(host.labels);
     }
+    let is_strict = launch.pool.min_values_policy == MinValuesPolicy::Strict;
     // A limit outranks minValues: what is left of it may be too little to give every launch its choice.
-    for (key, least) in launch.pool.min_values.iter().filter(|_| launch.pool.limits == Limits::default()) {
+    for (key, least) in launch.pool.min_values.iter().filter(|_| is_strict && launch.pool.limits == Limits::default()) {
         let values: BTreeSet<_> = choices.iter().filter_map(|labels| labels.get(key)).collect();
         ensure!(values.len() >= *least, "{} can choose among {} values of {key}", launch.name, values.len());
     }

@@ -1,4 +1,4 @@
-use std::cell::Cell;
+use std::{cell::Cell, sync::Arc};
 
 use fastrand::Rng;
 use mullion_planner::provision;
@@ -115,6 +115,29 @@ fn no_pod_is_left_out_that_an_existing_node_would_take() {
                 ensure!(refused, "{} could go to {}\n{}", unplaced.pod, node.name, describe(&plan));
             }
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn preferences_cost_no_pod_its_place() {
+    for_all(300, random::wishful, |snapshot| {
+        let mut bare = snapshot.clone();
+        for spec in bare.pods.iter_mut().map(|pod| Arc::make_mut(&mut Arc::make_mut(pod).spec)) {
+            spec.preferences.clear();
+            spec.spreads.retain(|spread| spread.required);
+            spec.affinities.retain(|term| term.weight.is_none());
+            spec.anti_affinities.retain(|term| term.weight.is_none());
+        }
+        let priorities_left = |plan: &Plan| {
+            let left = snapshot.pods.iter().filter(|pod| plan.unplaced.iter().any(|it| it.pod == pod.id()));
+            let mut priorities: Vec<_> = left.map(|pod| pod.spec.priority).collect();
+            priorities.sort_by(|a, b| b.cmp(a));
+            priorities
+        };
+        let (with, without) = (checked(snapshot)?, provision(&bare));
+        let is_harmless = priorities_left(&with) <= priorities_left(&without);
+        ensure!(is_harmless, "with them\n{}and without\n{}", describe(&with), describe(&without));
         Ok(())
     });
 }

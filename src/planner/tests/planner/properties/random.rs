@@ -156,6 +156,23 @@ pub fn bounded(rng: &mut Rng) -> Snapshot {
     snapshot
 }
 
+/// As [`bounded`], with every policy for preferences and `minValues`, and more rules that are only preferred.
+pub fn wishful(rng: &mut Rng) -> Snapshot {
+    let mut snapshot = bounded(rng);
+    change_pools(&mut snapshot, |pool| {
+        let policies = [PreferencePolicy::Respect, PreferencePolicy::Limited, PreferencePolicy::Ignore];
+        let pool = pool.preferences(pick(rng, &policies));
+        maybe(rng, 2, pool, |pool, _| pool.best_effort())
+    });
+    let softened = some(rng, &APPS);
+    for pod in snapshot.pods.iter_mut().filter(|pod| softened.contains(&pod.labels["app"].as_str())) {
+        let spec = Arc::make_mut(&mut Arc::make_mut(pod).spec);
+        spec.spreads.iter_mut().for_each(|spread| spread.required = false);
+        spec.affinities.iter_mut().chain(&mut spec.anti_affinities).for_each(|term| term.weight = Some(10));
+    }
+    snapshot
+}
+
 /// A fleet that was bought piecemeal a day ago, has lost some pods since, and may be consolidated.
 pub fn worn(rng: &mut Rng) -> Snapshot {
     let mut cluster = market(rng);
