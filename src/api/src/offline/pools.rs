@@ -1,6 +1,6 @@
 //! The manifests that define pools, kept so that what is found in them later can be shown in place.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::manifest::{Diagnostic, Diagnostics, Document, misspelling_of, not_one_of};
 use crate::{Definitions, Finding, Learnt, Object, Provisioner, Recipe};
@@ -16,6 +16,8 @@ pub(super) struct Pools {
 /// The documents that definitions were made of, by the index that findings give.
 pub(super) struct Sources {
     documents: Vec<Document>,
+    /// By name, the index of each pool that was read back from a cluster.
+    stored_pools: BTreeMap<String, usize>,
     tolerates_stored: bool,
 }
 
@@ -29,7 +31,7 @@ impl Pools {
     }
 
     pub fn define(self, tolerates_stored: bool, diagnostics: &mut Diagnostics) -> (Definitions, Sources) {
-        let mut sources = Sources { documents: Vec::new(), tolerates_stored };
+        let mut sources = Sources { documents: Vec::new(), stored_pools: BTreeMap::new(), tolerates_stored };
         let mut objects: Vec<Object> = Vec::new();
         // A manifest stands in for its namesake in the cluster, so a conversion can be tried on the old pool's nodes.
         let identity = |it: &Document| {
@@ -47,6 +49,9 @@ impl Pools {
             found.errors.into_iter().for_each(|error| diagnostics.push(sources.weigh(&document, error)));
             diagnostics.warnings.extend(found.warnings);
             objects.push(object);
+            if let Some(name) = document.name().filter(|_| document.is_stored() && is_pool(&document)) {
+                sources.stored_pools.entry(name.to_owned()).or_insert(sources.documents.len());
+            }
             sources.documents.push(document);
         }
         let definitions = Definitions::new(&objects);
@@ -74,8 +79,7 @@ impl Sources {
 
     /// Why a cluster holds a pool back, if the pool's own status says that it does.
     pub fn not_ready(&self, pool: &str) -> Option<String> {
-        let mut stored = self.documents.iter().filter(|document| document.is_stored() && is_pool(document));
-        let document = stored.find(|document| document.name() == Some(pool))?;
+        let document = &self.documents[*self.stored_pools.get(pool)?];
         let mut conditions = document.records(&["status", "conditions"], ["type", "status", "reason", "message"]);
         let [.., reason, message] = conditions.find(|[kind, status, ..]| (*kind, *status) == ("Ready", "False"))?;
         Some(if message.is_empty() { reason } else { message }.to_owned())
@@ -83,8 +87,7 @@ impl Sources {
 
     /// What the controller has learnt of a pool's nodes, if the pool was read back from a cluster.
     pub fn learnt(&self, pool: &str) -> Option<Learnt> {
-        let mut stored = self.documents.iter().filter(|document| document.is_stored() && is_pool(document));
-        stored.find(|document| document.name() == Some(pool))?.peek::<Provisioner>()?.status?.learnt
+        self.documents[*self.stored_pools.get(pool)?].peek::<Provisioner>()?.status?.learnt
     }
 
     fn weigh(&self, document: &Document, error: Diagnostic) -> Diagnostic {

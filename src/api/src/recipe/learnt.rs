@@ -67,9 +67,9 @@ impl Learnt {
             let report = self.instance_types.entry(name.to_owned()).or_default();
             let (nominal_memory, disks) = (i64::from(listing.instance_type.memory_mib) << 20, disks(&sizing, name));
             for (node, machine) in &nodes {
-                match machine {
-                    Some(_) => report.note_own(node),
-                    None => report.note_other(node, nominal_memory, &disks),
+                match machine.is_some_and(|machine| is_own(machine, recipe)) {
+                    true => report.note_own(node),
+                    false => report.note_other(node, nominal_memory, &disks),
                 }
             }
             report.note_agents(&nodes);
@@ -96,7 +96,7 @@ impl Report {
         lower(&mut self.allocatable.0, &node.allocatable, &[names::CPU, names::MEMORY, names::EPHEMERAL_STORAGE]);
     }
 
-    /// A node without a Machine may have had other reservations or another disk, or be written by hand.
+    /// A node of unknown origin may have had other reservations or another disk, or be written by hand.
     fn note_other(&mut self, node: &Node, nominal_memory: i64, disks: &std::ops::RangeInclusive<i64>) {
         if node.allocatable.memory < node.capacity.memory && node.capacity.memory < nominal_memory {
             lower(&mut self.capacity.0, &node.capacity, &[names::MEMORY]);
@@ -156,6 +156,11 @@ fn disks(sizing: &Sizing, instance_type: &str) -> std::ops::RangeInclusive<i64> 
     }
 }
 
+fn is_own(Machine { status, .. }: &Machine, recipe: &Recipe) -> bool {
+    (&status.provisioner_hash, &status.template_hash) == (&recipe.hashes.provisioner, &recipe.hashes.template)
+}
+
+/// An adopted Machine has no fingerprints, and gets the benefit of the doubt.
 fn is_current(machine: &Machine, recipe: &Recipe) -> bool {
     let (status, hashes) = (&machine.status, recipe.hashes());
     !super::hash::differs(&status.provisioner_hash, &hashes.provisioner)

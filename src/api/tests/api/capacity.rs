@@ -170,7 +170,8 @@ fn reservations_are_learnt_only_from_a_node_that_this_recipe_launched() {
     let mut pupil = Pupil::new("");
     let node = [pupil.node(|node| (node.capacity.memory, node.allocatable.memory) = (7 * GIB, 5 * GIB))];
     assert_eq!(pupil.see(&node, None).shape("m5.large").allocatable.memory, 7 * GIB - (674 << 20));
-    let own = pupil.machine();
+    let (adopted, own) = (Machine::new("pool-2", MachineSpec::default()), pupil.machine());
+    assert_eq!(pupil.see(&node, Some(&adopted)).shape("m5.large").allocatable.memory, 7 * GIB - (674 << 20));
     assert_eq!(pupil.see(&node, Some(&own)).shape("m5.large").allocatable.memory, 5 * GIB);
     assert_eq!(pupil.0.pool_knowing(&offline(), &pupil.1).measured_types, ["m5.large"]);
 }

@@ -1,78 +1,138 @@
 //! The Windows build for a pod that does not select one.
 
-use std::collections::BTreeMap;
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use mullion_model::{Node, Os, Pod, PodSpec, Pool, Requirement, Requirements, Snapshot, names};
 use rustc_hash::FxHashMap;
 
-/// How many Ready pods run on each build.
+/// How many pods each build has.
 type Counts<'a> = BTreeMap<&'a str, usize>;
 
-/// Where the cluster's Windows pods run now. A Ready pod shows that its image suits its node.
-#[derive(Default)]
+/// Chooses builds. The running pods are counted only once some pod has nothing better to go by.
 pub(crate) struct Builds<'a> {
+    snapshot: &'a Snapshot,
+    census: OnceCell<Census<'a>>,
+    by_spec: FxHashMap<*const PodSpec, Option<&'a str>>,
+}
+
+/// The builds of the cluster's Windows pods: of those that are Ready on one, and of those that ask for one.
+#[derive(Default)]
+struct Census<'a> {
     by_owner: FxHashMap<&'a str, Counts<'a>>,
     /// By namespace and Deployment or CronJob, which own their pods at one remove.
     by_workload: FxHashMap<(&'a str, &'a str), Counts<'a>>,
     by_pool: FxHashMap<&'a str, Counts<'a>>,
-    windows_pools: Vec<&'a Pool>,
-    by_spec: FxHashMap<*const PodSpec, Option<&'a str>>,
+    /// Each with the builds that it offers.
+    windows_pools: Vec<(&'a Pool, BTreeSet<&'a str>)>,
 }
 
 impl<'a> Builds<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
-        let windows = snapshot.nodes.iter().filter_map(|node| Some((&*node.name, (build_of(node)?, &node.pool))));
-        let windows: FxHashMap<_, _> = windows.collect();
-        let mut builds = Self::default();
-        if windows.is_empty() {
-            return builds;
-        }
-        for pod in snapshot.pods.iter().filter(|pod| pod.ready && pod.is_movable() && !pod.spec.host_process) {
-            let Some((build, pool)) = pod.node.as_deref().and_then(|node| windows.get(node)) else { continue };
-            let tallies = [
-                pod.owner.as_deref().map(|owner| builds.by_owner.entry(owner).or_default()),
-                workload(pod).map(|workload| builds.by_workload.entry(workload).or_default()),
-                pool.as_deref().map(|pool| builds.by_pool.entry(pool).or_default()),
-            ];
-            tallies.into_iter().flatten().for_each(|counts| *counts.entry(build).or_default() += 1);
-        }
-        let runs_windows = |pool: &&Pool| pool.shapes.first().is_some_and(|shape| shape.platform.os == Os::Windows);
-        builds.windows_pools = snapshot.pools.iter().map(|pool| &**pool).filter(runs_windows).collect();
-        builds
+        Self { snapshot, census: OnceCell::new(), by_spec: FxHashMap::default() }
     }
 
     /// The build that a pod should get: the one that it works on now, else that of its image's tag, else that of its
     /// siblings, else that of most pods in the pools that it would use.
     pub fn for_pod(&mut self, pod: &'a Pod, node: Option<&'a Node>) -> Option<&'a str> {
         let (spec, present) = (&*pod.spec, node.and_then(build_of));
-        if spec.host_process || (present.is_none() && spec.planned_os() != Os::Windows) {
+        if spec.host_process {
             return None;
         }
-        let tagged = spec.image_builds.into_iter().flatten().copied().find(|build| allows(spec, build));
-        let of_siblings = || {
-            let of_owner = pod.owner.as_deref().and_then(|owner| self.by_owner.get(owner));
-            commonest(of_owner.or_else(|| self.by_workload.get(&workload(pod)?))?, |build| allows(spec, build))
-        };
-        let known = present.filter(|_| pod.ready).or(tagged).or(present).or_else(of_siblings);
-        known
-            .or_else(|| *self.by_spec.entry(spec).or_insert_with(|| of_pools(spec, &self.windows_pools, &self.by_pool)))
+        if (node.is_some() && pod.ready) || spec.planned_os() != Os::Windows {
+            return present;
+        }
+        tagged(spec).or(present).or_else(|| {
+            let census = self.census.get_or_init(|| Census::take(self.snapshot));
+            let of_pools = || *self.by_spec.entry(spec).or_insert_with(|| census.of_pools(spec));
+            census.of_siblings(pod).or_else(of_pools)
+        })
     }
 
     /// The build on which to keep a pool's headroom, if it names none and the pool has several.
     pub fn for_headroom(&self, pool: &Pool, spec: &PodSpec) -> Option<&'a str> {
         let offers = |build: &str| pool.shapes.iter().any(|it| it.platform.windows_build.as_deref() == Some(build));
-        commonest(self.by_pool.get(pool.name.as_str())?, |build| allows(spec, build) && offers(build))
+        let counts = self.census.get_or_init(|| Census::take(self.snapshot)).by_pool.get(pool.name.as_str())?;
+        commonest(counts, |build| allows(spec, build) && offers(build))
     }
 }
 
-/// Only the heaviest pools that would take the pod have a say, so that weights still decide between pools.
-fn of_pools<'a>(spec: &PodSpec, pools: &[&Pool], by_pool: &FxHashMap<&str, Counts<'a>>) -> Option<&'a str> {
-    let willing = Vec::from_iter(pools.iter().filter(|pool| would_take(pool, spec)));
-    let heaviest = willing.iter().map(|pool| pool.weight).max()?;
-    let tallies = willing.iter().filter(|pool| pool.weight == heaviest).filter_map(|pool| by_pool.get(&*pool.name));
-    let mut total = Counts::new();
-    tallies.flatten().for_each(|(build, count)| *total.entry(build).or_default() += count);
-    commonest(&total, |build| allows(spec, build))
+impl<'a> Census<'a> {
+    fn take(snapshot: &'a Snapshot) -> Self {
+        let builds =
+            |pool: &'a Pool| pool.shapes.iter().filter_map(|it| it.platform.windows_build.as_deref()).collect();
+        let runs_windows = |pool: &&Pool| pool.shapes.first().is_some_and(|shape| shape.platform.os == Os::Windows);
+        let pools = snapshot.pools.iter().map(|pool| &**pool).filter(runs_windows).map(|pool| (pool, builds(pool)));
+        let mut census = Self { windows_pools: pools.collect(), ..Self::default() };
+        let windows = snapshot.nodes.iter().filter_map(|node| Some((&*node.name, (build_of(node)?, &node.pool))));
+        let windows: FxHashMap<_, _> = windows.collect();
+        let mut pending = FxHashMap::<*const PodSpec, (&PodSpec, usize)>::default();
+        for pod in snapshot.pods.iter().filter(|pod| pod.is_movable() && !pod.spec.host_process) {
+            let Some(node) = pod.node.as_deref() else {
+                pending.entry(&*pod.spec).or_insert((&pod.spec, 0)).1 += 1;
+                continue;
+            };
+            let Some((build, pool)) = windows.get(node) else { continue };
+            // One that asks for its build counts while it starts too, which on Windows takes minutes.
+            if pod.ready || names_builds(&pod.spec) || tagged(&pod.spec) == Some(build) {
+                let tallies = [
+                    pod.owner.as_deref().map(|owner| census.by_owner.entry(owner).or_default()),
+                    workload(pod).map(|workload| census.by_workload.entry(workload).or_default()),
+                    pool.as_deref().map(|pool| census.by_pool.entry(pool).or_default()),
+                ];
+                tallies.into_iter().flatten().for_each(|counts| *counts.entry(build).or_default() += 1);
+            }
+        }
+        // Sums do not depend on the order of the map.
+        pending.into_values().for_each(|(spec, count)| census.count_pending(spec, count));
+        census
+    }
+
+    /// Counts pending pods that ask for one build in the pools that would launch for them.
+    fn count_pending(&mut self, spec: &PodSpec, count: usize) {
+        if spec.planned_os() != Os::Windows {
+            return;
+        }
+        let wanted = |(pool, builds): &(&'a Pool, BTreeSet<&'a str>)| {
+            let mut suited =
+                builds.iter().filter(|build| allows(spec, build) && tagged(spec).is_none_or(|it| it == **build));
+            let only = suited.next().filter(|_| suited.next().is_none() && would_take(pool, spec))?;
+            Some((*pool, *only))
+        };
+        let is_stated = names_builds(spec) || tagged(spec).is_some();
+        let places = Vec::from_iter(self.windows_pools.iter().filter(|_| is_stated).filter_map(wanted));
+        let heaviest = places.iter().map(|(pool, _)| pool.weight).max();
+        for (pool, build) in places.into_iter().filter(|(pool, _)| Some(pool.weight) == heaviest) {
+            *self.by_pool.entry(&pool.name).or_default().entry(build).or_default() += count;
+        }
+    }
+
+    fn of_siblings(&self, pod: &'a Pod) -> Option<&'a str> {
+        let of_owner = pod.owner.as_deref().and_then(|owner| self.by_owner.get(owner));
+        commonest(of_owner.or_else(|| self.by_workload.get(&workload(pod)?))?, |build| allows(&pod.spec, build))
+    }
+
+    /// Only the heaviest pools that would take the pod have a say, so that weights still decide between pools.
+    fn of_pools(&self, spec: &PodSpec) -> Option<&'a str> {
+        let willing = Vec::from_iter(self.windows_pools.iter().map(|(pool, _)| pool).filter(|it| would_take(it, spec)));
+        let heaviest = willing.iter().map(|pool| pool.weight).max()?;
+        let tallies =
+            willing.iter().filter(|pool| pool.weight == heaviest).filter_map(|pool| self.by_pool.get(&*pool.name));
+        let mut total = Counts::new();
+        tallies.flatten().for_each(|(build, count)| *total.entry(build).or_default() += count);
+        commonest(&total, |build| allows(spec, build))
+    }
+}
+
+/// The build that the image's tag names, or else a later one that can run it, as far as the pod's selectors allow.
+fn tagged(spec: &PodSpec) -> Option<&'static str> {
+    spec.image_builds.into_iter().flatten().copied().find(|build| allows(spec, build))
+}
+
+fn names_builds(spec: &PodSpec) -> bool {
+    !allows(spec, "any other build")
 }
 
 /// Whether the pool's taints and its own labels let the pod in.

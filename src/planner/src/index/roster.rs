@@ -31,7 +31,7 @@ impl StandIns {
         let mut daemons: Vec<_> = daemons.collect();
         daemons.sort_by(|a, b| a.owner.cmp(&b.owner));
 
-        let (mut headroom, builds) = (Vec::new(), std::cell::LazyCell::new(|| Builds::new(snapshot)));
+        let (mut headroom, builds) = (Vec::new(), Builds::new(snapshot));
         for pool in &snapshot.pools {
             let windows = pool.shapes.iter().any(|shape| shape.platform.os == Os::Windows);
             for wanted in &pool.headroom {

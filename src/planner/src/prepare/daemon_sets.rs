@@ -129,8 +129,10 @@ impl<'a> Census<'a> {
                 census.unlabelled.push(node.labels.get(names::HOSTNAME).map_or(&*node.name, |it| it).to_owned());
             }
         }
-        let types = pool.shapes.iter().map(|shape| &shape.instance_type).filter(|it| it.gpu.is_some());
-        census.with_gpus = types.map(|it| it.name.as_str()).collect();
+        if census.by_type.values().any(|[with, _]| *with > 0) {
+            let types = pool.shapes.iter().map(|shape| &shape.instance_type).filter(|it| it.gpu.is_some());
+            census.with_gpus = types.map(|it| it.name.as_str()).collect();
+        }
         census
     }
 

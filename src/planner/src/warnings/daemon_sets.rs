@@ -9,9 +9,12 @@ use super::sites::Site;
 
 /// The DaemonSets that would run on a pool's new nodes, if Karpenter had launched them.
 pub(super) fn shut_out<'a>(snapshot: &'a Snapshot, sites: &'a [Site]) -> impl Iterator<Item = Warning> + 'a {
-    let warning = |set: &DaemonSet| {
-        let is_unmet =
-            |rule: &&Requirement| names::KARPENTER_ONLY_LABELS.contains(&&*rule.key) && !rule.operator.allows(None);
+    // Pools that are written in Karpenter's kinds do set its pool labels.
+    let is_unset = |key: &&str| snapshot.pools.iter().all(|pool| !pool.labels.contains_key(*key));
+    let pool_labels = [names::KARPENTER_NODE_POOL, names::KARPENTER_PROVISIONER].into_iter().filter(is_unset);
+    let unset = Vec::from_iter(pool_labels.chain(names::KARPENTER_ONLY_LABELS));
+    let warning = move |set: &DaemonSet| {
+        let is_unmet = |rule: &&Requirement| unset.contains(&&*rule.key) && is_for_any_pool(rule);
         let spec = &*set.spec;
         let key = &spec.node_terms.iter().chain([&spec.node_selector]).flat_map(Requirements::iter).find(is_unmet)?.key;
         let without = |rules: &Requirements| rules.iter().filter(|rule| !is_unmet(rule)).cloned().collect();
@@ -27,6 +30,12 @@ pub(super) fn shut_out<'a>(snapshot: &'a Snapshot, sites: &'a [Site]) -> impl It
         Some(Warning::new(set.id(), "DaemonSetWillNotRun", message))
     };
     snapshot.daemon_sets.iter().filter_map(move |set| warning(set))
+}
+
+/// A DaemonSet that names one of Karpenter's pools is not meant for ours.
+fn is_for_any_pool(rule: &Requirement) -> bool {
+    rule.operator == Operator::Exists
+        || (!rule.operator.allows(None) && names::KARPENTER_ONLY_LABELS.contains(&&*rule.key))
 }
 
 /// The pending DaemonSet pods that do not fit on their nodes. No launch can help them.

@@ -96,9 +96,10 @@ impl Hazard {
             }
             Self::NoBuild => format!(
                 "it names no Windows build and can land on {}, but an image for one build will not start on another; \
-                 add the nodeSelector {}",
+                 add the nodeSelector {}{}",
                 Vec::from_iter(reach.builds.iter().copied()).join(" or "),
-                names::WINDOWS_BUILD
+                names::WINDOWS_BUILD,
+                spec.image_builds.and_then(<[_]>::first).map(|build| format!(": {build}")).unwrap_or_default()
             ),
             Self::WrongBuild => format!(
                 "its image's tag is for Windows {}, but its pods can land on {}, where that will not start; change the \

@@ -150,6 +150,15 @@ fn a_daemon_set_that_selects_a_label_of_karpenters_is_told_that_it_will_not_run(
         is_silent(mixed().daemon_set(logs.clone().node_term([one_of(PROVISIONER, &["linux"])])));
         is_silent(mixed().daemon_set(logs.select("team", "elsewhere")));
     }
+    let on_pools = |operator| pod("logs").node_term([Requirement::new(KARPENTER_NODE_POOL, operator)]);
+    warns(
+        cluster([linux()]).daemon_set(on_pools(Operator::Exists)),
+        "DaemonSet/default/logs",
+        "DaemonSetWillNotRun",
+        &[],
+    );
+    is_silent(cluster([linux().label(KARPENTER_NODE_POOL, "linux")]).daemon_set(on_pools(Operator::Exists)));
+    is_silent(cluster([linux()]).daemon_set(on_pools(Operator::In(vec!["theirs".into()]))));
 }
 
 #[test]

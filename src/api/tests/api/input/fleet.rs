@@ -141,3 +141,14 @@ fn each_budget_without_a_status_counts_just_the_pods_that_it_selects() {
         assert_eq!(allowed, [pods, pods, 0], "{selector}");
     }
 }
+
+#[test]
+fn what_the_controller_has_learnt_is_read_from_a_stored_provisioner() {
+    let recipe = crate::support::recipe(&POOL.split("---\n").map(crate::support::yaml).collect::<Vec<_>>());
+    let mut learnt = mullion_api::Learnt::default();
+    let equipped = node(M5_LARGE, "status: {capacity: {example.com/dongle: 3}}", "");
+    learnt.update(&recipe, &crate::support::offline(), [(&equipped, None)]);
+    let status = format!("status: {{learnt: {}}}\n---", serde_json::to_string(&learnt).unwrap());
+    let dump = POOL.replacen("name: windows", &format!("name: windows, {STORED}"), 1).replace("---", &status);
+    assert_eq!(snapshot(dump).pools[0].shapes[0].allocatable.get("example.com/dongle"), 3);
+}

@@ -91,3 +91,14 @@ fn a_pod_that_works_on_another_build_than_its_tag_names_can_still_be_moved() {
     let leaving = windows().node("m5.large").state(NodeState::Leaving);
     assert_eq!(build_launched(cluster([every_build()]).node(leaving).pod(tagged(&[WS2019]).on("node"))), WS2022);
 }
+
+#[test]
+fn pods_that_ask_for_a_build_lead_the_headroom_and_the_others_before_they_run() {
+    for leader in [tagged(&[WS2022, WS2025]), iis().select(WINDOWS_BUILD, WS2022)] {
+        let pool = || cluster([every_build().headroom(1, 100)]);
+        assert_eq!(build_launched(pool().pods(2, leader.clone()).pod(pod("other").windows())), WS2022);
+        let starting =
+            running(pool(), WS2022, 1, leader).with(|it| std::sync::Arc::make_mut(&mut it.pods[0]).ready = false);
+        assert_eq!(build_launched(starting), WS2022);
+    }
+}
