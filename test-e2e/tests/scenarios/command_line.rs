@@ -116,6 +116,43 @@ fn a_cluster_is_planned_by_listing_alone_as_its_dump_is_and_as_the_controller_th
 }
 
 #[test]
+fn what_ifs_scale_a_clusters_workloads_and_show_the_drift_of_another_edition() -> Result<()> {
+    scenario(async |bed| {
+        let pool = Pool::windows().types(&["m5.large"]).provisioner(json!({"drift": {"enabled": true}}));
+        bed.apply(&pool).await?;
+        bed.apply(App::windows("iis", BUILD_2022).requests("1", "1Gi")).await?;
+        bed.until_running("iis", 1).await?;
+        bed.until("its Machine is usable", || bed.machines().iter().any(|machine| machine.is_usable())).await?;
+        bed.controller.kill();
+        bed.apply(json!({
+            "apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler",
+            "metadata": {"name": "iis", "namespace": "default"},
+            "spec": {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "iis"}, "maxReplicas": 4},
+        }))
+        .await?;
+
+        let kubeconfig = reader(bed, "lister", &["*"]).await?;
+        let plan = async |more: &str| {
+            let (status, plan, complaint) = mullion(&kubeconfig, &["plan", "--cluster", more]).await?;
+            anyhow::ensure!(status == Some(0), "{plan:#} {complaint}");
+            Ok(plan)
+        };
+        for (scale, launches) in [("max", 3), ("default/iis=2", 1), ("default/iis=1", 0)] {
+            let plan = plan(&format!("--scale={scale}")).await?;
+            assert_eq!(plan["nodes"].as_array().map(Vec::len), Some(launches), "{plan:#}");
+        }
+        for (change, reason) in
+            [(json!({"edition": "Full"}), json!("Drifted")), (json!({"amiFamily": "Windows2022"}), json!(null))]
+        {
+            let what_if = json!(pool.clone().template(change).objects()?).to_string();
+            let plan = plan(&save(bed, "pool.json", &what_if)?).await?;
+            assert_eq!(plan["disruptions"][0]["reason"], reason, "{plan:#}");
+        }
+        Ok(())
+    })
+}
+
+#[test]
 fn every_page_of_a_list_is_read_and_a_refused_kind_is_named() -> Result<()> {
     Setup::default().controller_stopped().run(async |bed| {
         bed.apply(Pool::linux()).await?;

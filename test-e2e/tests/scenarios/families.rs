@@ -1,7 +1,7 @@
 //! A node of every image family boots from its own user data, and has the room that was planned.
 
 use k8s_openapi::api::core::v1::Node;
-use mullion_e2e::cloud::{CLUSTER, Instance, WINDOWS_ROLE};
+use mullion_e2e::cloud::{ACCOUNT_ID, CLUSTER, Instance, LINUX_ROLE, WINDOWS_ROLE};
 use mullion_e2e::prelude::*;
 use mullion_model::{Quantity, Resources};
 
@@ -160,6 +160,16 @@ fn custom_images_boot_from_untouched_user_data_and_oversized_user_data_launches_
             "userData": powershell,
         });
         let linux = json!({"amiSelector": {"aws::ids": image(System::Al2023)}, "userData": node_config});
+        // As `mullion convert` writes what Karpenter accepts.
+        let stock = json!({
+            "imagesFrom": "AL2023",
+            "userData": node_config,
+            "instanceProfile": null,
+            "role": format!("arn:aws:iam::{ACCOUNT_ID}:role/eks/{LINUX_ROLE}"),
+            "tags": {"kubernetes.io/cluster/another": "owned"},
+        });
+        bed.apply(Pool::new("stock", "Custom").template(stock)).await?;
+        bed.apply(app("stock")).await?;
         bed.apply(Pool::new("own-windows", "Custom").template(windows)).await?;
         bed.apply(Pool::new("own-linux", "Custom").template(linux)).await?;
         bed.apply(Pool::new("wordy", "AL2023").template(json!({"userData": "#".repeat(16_000)}))).await?;
@@ -169,9 +179,14 @@ fn custom_images_boot_from_untouched_user_data_and_oversized_user_data_launches_
 
         assert_eq!(booted(bed, "own-windows").await?.user_data(), powershell);
         assert_eq!(booted(bed, "own-linux").await?.user_data(), node_config);
+        let stock = booted(bed, "stock").await?;
+        assert_eq!(stock.user_data(), node_config);
+        assert!(stock.image.name.starts_with("amazon-eks-node-al2023-x86_64-standard"), "{}", stock.image.name);
+        let tag = |cluster| stock.tag(&format!("kubernetes.io/cluster/{cluster}"));
+        assert_eq!((tag(CLUSTER), tag("another")), (Some("owned"), None));
         let says_why = || condition(&bed.provisioner("wordy"), "Ready")["message"].to_string().contains("16 KB");
         bed.until("the oversized user data is reported", says_why).await?;
-        assert_eq!(bed.cloud.launched().len(), 2);
+        assert_eq!(bed.cloud.launched().len(), 3);
         Ok(())
     })
 }
