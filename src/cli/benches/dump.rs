@@ -1,12 +1,12 @@
 //! Plans a JSON dump of the largest supported cluster, as `kubectl get ... -A -o json` would write it, and holds the
-//! whole process to 30 s and 2 GB.
+//! whole process to 30 s and 2 GB. Then holds ten times as many PodDisruptionBudgets to 15 times as long.
 //!
 //!     cargo bench -p mullion --bench dump [-- NODES]
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -16,6 +16,7 @@ const NODES: usize = 5_000;
 const PODS_PER_NODE: usize = 30;
 const MOST_SECONDS: f64 = 30.0;
 const MOST_BYTES: u64 = 2_000_000_000;
+const MOST_GROWTH: f64 = 15.0;
 const THEN: &str = "2026-01-01T00:00:00Z";
 
 fn main() -> io::Result<ExitCode> {
@@ -38,6 +39,10 @@ fn main() -> io::Result<ExitCode> {
     let plan: Value = serde_json::from_slice(&fs::read(output)?)?;
     let moves = plan["disruptions"].as_array().map_or(0, Vec::len);
     println!("{} nodes read, {} pods pending, {moves} moves", plan["fleet"]["nodes"], plan["fleet"]["pendingPods"]);
+    let [few, many] = [nodes / 5, 2 * nodes].map(|count| time_budgets(&dump, count));
+    let (few, many) = (few?, many?);
+    println!("{} budgets without a status: {many:.2} s, {:.1} times as long as a tenth", 2 * nodes, many / few);
+    is_within &= nodes < NODES || many < MOST_GROWTH * few;
     Ok(if is_within && plan["fleet"]["nodes"] == nodes { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -54,6 +59,25 @@ fn measure(command: &mut Command) -> io::Result<(f64, Option<u64>)> {
             None => std::thread::sleep(Duration::from_millis(10)),
         }
     }
+}
+
+/// The seconds that it takes to plan so many running pods of one namespace, each with a budget that has no status.
+fn time_budgets(path: &Path, count: usize) -> io::Result<f64> {
+    let nodes = count.div_ceil(PODS_PER_NODE);
+    let guarded = |index: usize| {
+        let labels = json!({"app": "db", "instance": format!("db-{index}")});
+        let metadata = json!({"name": format!("db-{index}"), "labels": labels});
+        let pod = json!({"nodeName": format!("node-{}", index % nodes), "containers": [{"name": "db"}]});
+        let budget = json!({"maxUnavailable": 1, "selector": {"matchLabels": labels}});
+        [
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod}),
+            json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": metadata, "spec": budget}),
+        ]
+    };
+    let objects = pool(false).into_iter().chain((0..nodes).map(node)).chain((0..count).flat_map(guarded));
+    fs::write(path, Value::from_iter(objects).to_string())?;
+    let mut mullion = Command::new(env!("CARGO_BIN_EXE_mullion"));
+    Ok(measure(mullion.arg("plan").arg(path).stdout(Stdio::null()))?.0)
 }
 
 fn write_dump(path: &Path, nodes: usize) -> io::Result<()> {
