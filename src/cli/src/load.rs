@@ -39,6 +39,10 @@ pub fn load(paths: &[PathBuf], connection: Option<&Connection>, world: &World) -
     let reading = connection.map(|connection| cluster::read(connection, &mut input)).transpose()?.unwrap_or_default();
     let mut manifests = input.finish_tolerantly();
     manifests.hints.kubernetes_version = reading.version.or(manifests.hints.kubernetes_version);
+    // A kind that could not be listed may be why a workload is not found.
+    if !manifests.diagnostics.errors.is_empty() {
+        crate::output::remark(&crate::report::diagnostics(&reading.warnings));
+    }
     manifests.diagnostics.warnings.extend(reading.warnings);
     settle(manifests, world)
 }

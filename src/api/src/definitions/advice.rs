@@ -8,7 +8,7 @@ use mullion_model::{Market, Pool, Requirement, Shape, Zone, names};
 use super::{Definitions, Finding, Severity, in_order};
 use crate::manifest::limits;
 use crate::provisioner::RequirementOperator;
-use crate::template::{CLUSTER_TAG_PREFIX, SDA1};
+use crate::template::{CLUSTER_TAG_PREFIX, SDA1, is_cluster_tag};
 use crate::validate::{entry, possible_value};
 use crate::{Fault, NodeTemplateSpec, Recipe, Surroundings};
 
@@ -67,8 +67,11 @@ pub(super) fn template(spec: &NodeTemplateSpec) -> Vec<Advice> {
         let message = format!("its {key} is overridden: give the Provisioner `taints` or `startupTaints` instead");
         advice.push(("NotHonoured", Fault::new("spec.userData", message)));
     }
-    for key in spec.tags.keys().filter(|key| key.starts_with(CLUSTER_TAG_PREFIX)) {
-        let message = "is ignored: Mullion sets this tag itself, for the cluster that it runs in";
+    for key in spec.tags.keys().filter(|key| is_cluster_tag(key)) {
+        let message = match key.starts_with(CLUSTER_TAG_PREFIX) {
+            true => "is ignored: Mullion sets this tag itself, for the cluster that it runs in",
+            false => "is ignored: Karpenter would take an instance with this tag for its own",
+        };
         advice.push(("NotHonoured", Fault::new(entry("spec.tags", key), message)));
     }
     if spec.instance_metadata(false).endpoint == Some(false) {

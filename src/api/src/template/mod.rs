@@ -25,8 +25,13 @@ pub use status::{AmiStatus, NodeTemplateStatus, SecurityGroupStatus, SubnetStatu
 
 use crate::scalar::{Period, length};
 
-/// How the tag begins that gives an instance to a cluster. Mullion sets it for its own, and sends no other.
+/// How the tag begins that gives an instance to a cluster. Mullion sets it for its own.
 pub(crate) const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
+
+/// Whether a tag names an instance's cluster, as some generations of Karpenter let a template do. None is passed on.
+pub(crate) fn is_cluster_tag(key: &str) -> bool {
+    key.starts_with(CLUSTER_TAG_PREFIX) || matches!(key, "eks:eks-cluster-name" | "karpenter.sh/managed-by")
+}
 
 /// How an instance is built: its image, network, identity, disks and bootstrap.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -174,7 +179,7 @@ impl NodeTemplateSpec {
 
     /// Drops what has no effect on a launch, so that writing it drifts no node: cluster tags, and all of an ARN but its name.
     pub(crate) fn normalize(&mut self) {
-        self.tags.retain(|key, _| !key.starts_with(CLUSTER_TAG_PREFIX));
+        self.tags.retain(|key, _| !is_cluster_tag(key));
         for arn in
             [&mut self.role, &mut self.instance_profile].into_iter().flatten().filter(|it| it.starts_with("arn:"))
         {

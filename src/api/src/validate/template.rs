@@ -10,12 +10,10 @@ use crate::template::selector::NAME_KEY;
 use crate::template::{AmiFamily, BlockDeviceMapping, NodeTemplate, NodeTemplateSpec, VolumeType};
 
 /// Tags that mark an instance as some controller's own. Karpenter terminates instances that carry its tags.
-const OWNERSHIP_TAGS: [&str; 8] = [
+const OWNERSHIP_TAGS: [&str; 6] = [
     "aws:",
     "mullion.sh/",
-    "eks:eks-cluster-name",
     "karpenter.sh/provisioner-name",
-    "karpenter.sh/managed-by",
     "karpenter.sh/nodepool",
     "karpenter.sh/nodeclaim",
     "karpenter.k8s.aws/ec2nodeclass",

@@ -167,6 +167,7 @@ fn what_has_no_effect_under_karpenter_is_a_warning_and_changes_neither_pool_nor_
         ("v1", ["disruption: {expireAfter: 1h}", "", ""], (0, "spec.disruption.expireAfter")),
         ("v1", ["", "resources: {requests: {}}", ""], (0, "spec.template.spec.resources")),
         ("v1", ["", "", mixed], (1, "spec.subnetSelectorTerms[0].id")),
+        ("v1", ["", "", "tags: {karpenter.sh/managed-by: shop}"], (1, r#"spec.tags["karpenter.sh/managed-by"]"#)),
         ("v1beta1", ["", "expireAfter: 1h", ""], (0, "spec.template.spec.expireAfter")),
         ("v1beta1", ["", "", kubelet], (1, "spec.kubelet")),
         ("v1beta1", ["", "", "tags: {kubernetes.io/cluster/shop: owned}"], (1, tag)),
