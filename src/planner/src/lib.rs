@@ -78,6 +78,7 @@ pub fn repack(snapshot: &Snapshot) -> Plan {
     let mut fresh = Snapshot {
         nodes: snapshot.nodes.iter().map(give_up).collect(),
         pods: snapshot.pods.iter().filter(|pod| pod.node.is_some()).cloned().collect(),
+        pod_budgets: Vec::new(),
         ..snapshot.clone()
     };
     let pack =

@@ -39,8 +39,13 @@ impl<'i, 'a> Cluster<'i, 'a> {
         if domains < min_domains.max(1) { 0 } else { floor }
     }
 
-    /// Whether a host suits a pod and has room for it. Once it has not, adding pods will not change that.
+    /// Whether a host suits a pod and has room for it. Once it has not, only a rising floor can change that.
     pub fn has_room(&self, rules: &Rules, id: usize) -> bool {
+        self.has_room_under(rules, id, |rule| self.node_floor(rule))
+    }
+
+    /// The same with these floors for its spreads over hostnames.
+    pub fn has_room_under(&self, rules: &Rules, id: usize, floor: impl Fn(&Rule) -> i32) -> bool {
         let (host, class) = (&self.hosts[id], &self.index.classes[rules.class]);
         let has_address = || {
             let (Some(offer), Some(subnet), false) = (self.offer(id), host.subnet, class.spec.host_network) else {
@@ -54,7 +59,7 @@ impl<'i, 'a> Cluster<'i, 'a> {
         host.open
             && class.need_beside(is_attached).fits_in(&host.room)
             && rules.mask.contains(host.target)
-            && rules.local.iter().all(|rule| rule.test == Test::Near || self.passes(rule, Some(id), 0))
+            && rules.local.iter().all(|rule| rule.test == Test::Near || self.passes(rule, Some(id), floor(rule)))
             && has_address()
     }
 
@@ -63,7 +68,6 @@ impl<'i, 'a> Cluster<'i, 'a> {
         rule.test == Test::Near && rule.own && self.tally.total(rule.counter) == 0
     }
 
-    /// Over hostnames the floor is 0, since a cluster can always have one more node.
     fn passes(&self, rule: &Rule, domain: Option<usize>, floor: i32) -> bool {
         let Some(domain) = domain else { return rule.test == Test::Apart };
         let pods = self.tally.pods(rule.counter, domain);
@@ -103,7 +107,10 @@ impl Gate<'_, '_, '_> {
 
     /// The rules that the other pods of the host break.
     pub fn broken_by_housemates(&self, host: usize) -> impl Iterator<Item = &Rule> {
-        self.rules.local.iter().filter(move |rule| !self.cluster.passes(rule, Some(host), 0))
+        self.rules
+            .local
+            .iter()
+            .filter(move |rule| !self.cluster.passes(rule, Some(host), self.cluster.node_floor(rule)))
     }
 
     /// Every rule on other pods, whatever the host's size.

@@ -91,7 +91,8 @@ impl Cluster<'_, '_> {
     /// What these pods ask of a node that may replace `offer` without any topology rule noticing.
     pub fn order(&self, guests: &[Seat], offer: usize) -> Order {
         let (index, targets) = (self.index, &self.index.targets);
-        let mut order = Order { mask: index.usable.clone(), need: Vector::zero(index.axes.len()), addressed: 0 };
+        let mask = self.outside_closed_spreads(index.usable.clone(), offer);
+        let mut order = Order { mask, need: Vector::zero(index.axes.len()), addressed: 0 };
         let mut attached = FxHashSet::default();
         let class_of = |seat: &Seat| index.members[seat.member].class;
         for run in guests.chunk_by(|a, b| (class_of(a), a.level) == (class_of(b), b.level)) {

@@ -1,5 +1,6 @@
 //! The cluster as a plan changes it: which pod is on which host. Every change can be undone.
 
+mod floors;
 mod gate;
 mod launch;
 mod ledger;
@@ -8,7 +9,9 @@ mod tally;
 use mullion_model::{NodeState, PodKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::floors::NodeSpreads;
 pub(crate) use self::{
+    floors::Floors,
     launch::{Launch, Order, Thrift},
     ledger::{Ledger, Quota, addresses_taken},
     tally::Tally,
@@ -50,6 +53,7 @@ enum Change {
     Reused(usize, Host),
     Promised(usize, usize),
     Lingered(usize, usize),
+    Closed,
 }
 
 pub(crate) struct Cluster<'i, 'a> {
@@ -61,6 +65,7 @@ pub(crate) struct Cluster<'i, 'a> {
     pub attainable: Mask,
     /// By host and claim: how many pods use a volume that several may.
     attached: FxHashMap<(usize, &'a str), i32>,
+    spreads: NodeSpreads,
     log: Vec<Change>,
 }
 
@@ -75,6 +80,7 @@ impl<'i, 'a> Cluster<'i, 'a> {
             ledger: Ledger::new(index),
             attainable: index.usable.clone(),
             attached: FxHashMap::default(),
+            spreads: NodeSpreads::new(index),
             log: Vec::new(),
         };
         for (id, node) in targets.nodes.iter().enumerate() {
@@ -106,6 +112,7 @@ impl<'i, 'a> Cluster<'i, 'a> {
                 cluster.seat_daemons(node, |owner| !arrived.contains(&(node, owner)));
             }
         }
+        cluster.count_slow_drains();
         (cluster.attainable, cluster.log) = (cluster.live_offers(true), Vec::new());
         cluster
     }
@@ -187,7 +194,9 @@ impl<'i, 'a> Cluster<'i, 'a> {
                 self.log.push(Change::Lingered(rule.counter, domain));
             }
         }
-        self.checkpoint() > start
+        let lingers = self.checkpoint() > start;
+        self.linger_as_a_node(host, member);
+        lingers
     }
 
     /// Brings a retired planned host back as another offer.
@@ -230,6 +239,7 @@ impl<'i, 'a> Cluster<'i, 'a> {
                     self.hosts[host] = retired;
                 }
                 Change::Lingered(counter, domain) => self.tally.count_trace(self.index, counter, domain, -1),
+                Change::Closed => drop(self.spreads.closed.pop()),
                 Change::Promised(class, offer) => self.tally.count_pod(self.index, class, offer, None, -1),
             }
         }

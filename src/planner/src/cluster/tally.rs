@@ -9,16 +9,19 @@ pub(crate) struct Tally {
     pods: FxHashMap<(u32, u32), i32>,
     /// Pods by counter.
     totals: Vec<i32>,
-    /// Nodes by spread scope and domain.
+    /// Nodes by spread scope and domain. A spread over hostnames has them all in domain 0.
     nodes: Vec<Vec<i32>>,
+    /// For the counter of a spread over hostnames: how many nodes have one of its pods, how many two, and so on.
+    heights: Vec<Vec<i32>>,
 }
 
 impl Tally {
     pub fn new(index: &Index) -> Self {
-        let domains = index.counters.scopes.iter().map(|scope| scope.column.as_ref().map_or(0, |it| it.values.len()));
+        let domains = index.counters.scopes.iter().map(|scope| scope.column.as_ref().map_or(1, |it| it.values.len()));
         Self {
             pods: FxHashMap::default(),
             totals: vec![0; index.counters.list.len()],
+            heights: vec![Vec::new(); index.counters.list.len()],
             nodes: domains.map(|domains| vec![0; domains]).collect(),
         }
     }
@@ -36,6 +39,15 @@ impl Tally {
         &self.nodes[scope]
     }
 
+    /// For a spread over hostnames, the pods on the emptiest of so many eligible nodes.
+    pub fn fewest_on_a_node(&self, counter: usize, nodes: i32) -> i32 {
+        let heights = &self.heights[counter];
+        if self.totals[counter] < nodes || heights.iter().sum::<i32>() < nodes {
+            return 0;
+        }
+        heights.iter().position(|nodes| *nodes > 0).map_or(0, |height| height as i32 + 1)
+    }
+
     /// Without a `host`, only wide domains are counted.
     pub(super) fn count_pod(&mut self, index: &Index, class: usize, target: usize, host: Option<usize>, sign: i32) {
         for &id in &index.classes[class].marks {
@@ -43,8 +55,16 @@ impl Tally {
             let domain = counter.column.as_ref().map_or(host, |column| column.domain(target));
             let in_scope = counter.scope.is_none_or(|scope| index.counters.scopes[scope].eligible.contains(target));
             if let Some(domain) = domain.filter(|_| in_scope) {
-                *self.pods.entry((id as u32, domain as u32)).or_default() += sign;
+                let pods = self.pods.entry((id as u32, domain as u32)).or_default();
+                *pods += sign;
                 self.totals[id] += sign;
+                if counter.is_spread_over_hostnames() {
+                    let heights = &mut self.heights[id];
+                    heights.resize(heights.len().max(*pods as usize), 0);
+                    for (pods, change) in [(*pods - sign, -1), (*pods, 1)].into_iter().filter(|(pods, _)| *pods > 0) {
+                        heights[pods as usize - 1] += change;
+                    }
+                }
             }
         }
     }
@@ -62,7 +82,7 @@ impl Tally {
 
     pub(super) fn count_node(&mut self, index: &Index, target: usize, sign: i32) {
         for (scope, nodes) in index.counters.scopes.iter().zip(&mut self.nodes) {
-            let domain = scope.column.as_ref().and_then(|column| column.domain(target));
+            let domain = scope.column.as_ref().map_or(Some(0), |column| column.domain(target));
             if let Some(domain) = domain.filter(|_| scope.eligible.contains(target)) {
                 nodes[domain] += sign;
             }

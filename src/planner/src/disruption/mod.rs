@@ -56,6 +56,7 @@ pub(crate) fn disrupt(cluster: &mut Cluster, purpose: Purpose) -> Plan {
     };
     pass.anchors.survey(pass.cluster, 0..pass.settled.len());
     pass.book_pending_pods();
+    pass.cluster.cap_spreads();
     pass.remove_empty_nodes();
     pass.replace_due_nodes();
     pass.consolidate();

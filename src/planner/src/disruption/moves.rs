@@ -63,25 +63,38 @@ impl Pass<'_, '_, '_> {
         }
         let retired = self.cluster.checkpoint();
         let moving = demands(index, members.iter().copied());
-        let mut place = |hosts, mut waiting| {
-            self.cluster.undo(retired);
-            let mut scheduler = Scheduler::new(self.cluster, hosts, &self.kinds, effort);
-            scheduler.may_narrow_spreads = false;
-            scheduler.fill_existing(&mut waiting);
+        let launch = |scheduler: &mut Scheduler, mut waiting: Vec<Demand>| {
             let extras = waiting.iter_mut().flat_map(|demand| apply_waivers(index, demand, &forgone)).collect();
             let mut left = scheduler.launch_for(waiting);
             left.extend(scheduler.launch_for_extras(extras));
+            left
+        };
+        let mut place = |hosts, all: &[Demand]| {
+            self.cluster.undo(retired);
+            let (mut scheduler, mut waiting) = (Scheduler::new(self.cluster, hosts, &self.kinds, effort), all.to_vec());
+            scheduler.may_narrow_spreads = false;
+            scheduler.with_actual_floors(|scheduler| scheduler.fill_existing(&mut waiting));
+            let floors = scheduler.raised_floors(all);
+            if waiting.is_empty() || floors.is_empty() {
+                return (launch(&mut scheduler, waiting), scheduler.planned());
+            }
+            // The new nodes come before any pod moves, so they hold back the pods that go to other nodes too.
+            scheduler.cluster.undo(retired);
+            let left = scheduler.launch_evenly(floors, all.to_vec(), |scheduler, mut waiting| {
+                scheduler.fill_existing(&mut waiting);
+                launch(scheduler, waiting)
+            });
             (left, scheduler.planned())
         };
-        let (mut left, mut launched) = place(&self.destinations, moving.clone());
+        let (mut left, mut launched) = place(&self.destinations, &moving);
         // The pod that it must be with may have taken a gap that holds only one of them, or is out of its reach.
         let mut rules = left.iter().flat_map(|demand| demand.rules.local.iter().chain(&demand.rules.wide));
         if rules.any(|rule| rule.test == Test::Near) {
-            (left, launched) = place(&[], moving.clone());
+            (left, launched) = place(&[], &moving);
         }
         // A node that has to go is not kept for a preference.
         if !left.is_empty() && effort == Effort::Thorough && moving.iter().any(|it| index.is_swayed(it.rules.class)) {
-            (left, launched) = place(&self.destinations, ignore_preferences(index, &moving, |_| true));
+            (left, launched) = place(&self.destinations, &ignore_preferences(index, &moving, |_| true));
         }
         if let Some((class, &member)) =
             left.iter().find_map(|demand| Some((demand.rules.class, demand.members.last()?)))

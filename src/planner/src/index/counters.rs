@@ -38,6 +38,12 @@ pub(crate) struct Counter<'a> {
     pub is_for_preferences: bool,
 }
 
+impl Counter<'_> {
+    pub fn is_spread_over_hostnames(&self) -> bool {
+        self.scope.is_some() && self.column.is_none()
+    }
+}
+
 /// The nodes that a spread looks at.
 pub(crate) struct Scope {
     pub column: Option<Rc<Column>>,

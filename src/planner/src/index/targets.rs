@@ -59,6 +59,7 @@ pub(crate) struct Targets<'a> {
     tolerations: Memo<(&'a [Toleration], bool), Mask>,
     systems: Memo<Os, Mask>,
     intersections: Memo<(usize, usize), Mask>,
+    differences: Memo<(usize, usize), Mask>,
     domains: Memo<(usize, Option<usize>), Mask>,
 }
 
@@ -91,6 +92,7 @@ impl<'a> Targets<'a> {
             tolerations: Memo::default(),
             systems: Memo::default(),
             intersections: Memo::default(),
+            differences: Memo::default(),
             domains: Memo::default(),
         }
     }
@@ -135,7 +137,7 @@ impl<'a> Targets<'a> {
     }
 
     pub fn without(&self, a: &Mask, b: &Mask) -> Mask {
-        self.intern(a.combine(b, |a, b| a & !b))
+        self.differences.get((a.id, b.id), || self.intern(a.combine(b, |a, b| a & !b)))
     }
 
     pub fn column(&self, key: &str) -> Rc<Column> {

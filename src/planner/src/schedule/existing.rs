@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use mullion_model::NodeState;
 use rustc_hash::FxHashMap;
 
-use super::{Demand, Scheduler, turns::take_turns};
+use super::{Demand, Scheduler, turns::take_turns, waiting};
 use crate::{
     cluster::{Cluster, Seat},
-    index::{Rules, Test},
+    index::{Rule, Rules, Test},
 };
 
 /// One class's progress through a list of hosts, so that placing n pods does not take n passes.
@@ -17,12 +17,18 @@ pub(super) struct Scan {
     next: usize,
     /// Hosts with room that a topology rule closed for the time being.
     parked: Vec<usize>,
+    /// The sum of the floors under which the hosts so far were found full.
+    floors: i32,
 }
 
 impl Scan {
     pub fn find(&mut self, cluster: &Cluster, rules: &Rules, hosts: &[usize]) -> Option<usize> {
         if hosts.is_empty() {
             return None;
+        }
+        let floors = rules.local.iter().map(|rule| cluster.node_floor(rule)).sum();
+        if floors != self.floors {
+            *self = Self { floors, ..Self::default() };
         }
         let gate = cluster.gate(rules);
         if let Some(host) = self.parked.iter().find(|host| gate.admits(**host)) {
@@ -45,10 +51,18 @@ impl Scheduler<'_, '_, '_> {
     /// Places what fits on existing hosts with all its preferences met.
     pub fn fill_existing(&mut self, demands: &mut Vec<Demand>) {
         let mut scans: Vec<Scan> = demands.iter().map(|_| Scan::default()).collect();
-        take_turns(demands, |id, demand| {
-            let host = scans[id].find(self.cluster, &demand.rules, self.existing);
-            host.inspect(|host| self.seat_next(demand, *host)).is_some()
-        });
+        let mut before = usize::MAX;
+        // One class may raise the floor for another that has had its turn.
+        while waiting(demands) < before {
+            before = waiting(demands);
+            take_turns(demands, |id, demand| {
+                let host = scans[id].find(self.cluster, &demand.rules, self.existing);
+                host.inspect(|host| self.seat_next(demand, *host)).is_some()
+            });
+            if self.raised_floors(demands).is_empty() {
+                break;
+            }
+        }
         demands.retain(|demand| !demand.members.is_empty());
     }
 
@@ -116,16 +130,17 @@ impl Scheduler<'_, '_, '_> {
 
     /// Seats each pod on its host, and leaves those that it does not admit.
     fn seat_reserved(&mut self, reserved: &mut Vec<(usize, usize)>) {
-        let (index, mut waiting) = (self.cluster.index, usize::MAX);
-        while reserved.len() < waiting {
-            waiting = reserved.len();
+        let (index, mut before) = (self.cluster.index, usize::MAX);
+        while reserved.len() < before {
+            before = reserved.len();
             reserved.retain(|&(member, host)| {
                 let rules = index.required_rules(index.members[member].class);
                 let gate = self.cluster.gate(&rules);
                 // A spread is only even once all its nodes are up, so on a booting node it cancels no reservation.
                 let is_booting = index.targets.nodes[host].state == NodeState::Booting;
                 let mut broken = gate.broken_on(self.cluster.hosts[host].target);
-                let keeps = self.cluster.has_room(&rules, host)
+                let floor = |rule: &Rule| if is_booting { i32::MAX } else { self.cluster.actual_floor(rule) };
+                let keeps = self.cluster.has_room_under(&rules, host, floor)
                     && gate.has_companions(host)
                     && broken.all(|rule| is_booting && matches!(rule.test, Test::Spread { .. }));
                 drop(broken);

@@ -6,6 +6,7 @@
 
 mod commit;
 mod existing;
+mod floors;
 mod groups;
 mod preferences;
 mod propose;

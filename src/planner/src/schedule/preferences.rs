@@ -71,8 +71,9 @@ impl Scheduler<'_, '_, '_> {
 
     fn place_from(&mut self, start: usize, mut demands: Vec<Demand>) -> Outcome {
         self.cluster.undo(start);
-        self.fill_existing_regardless(&mut demands);
-        let left = self.launch_for(demands);
+        self.with_actual_floors(|this| this.fill_existing_regardless(&mut demands));
+        let mut left = self.launch_evenly(self.raised_floors(&demands), demands, Self::launch_for);
+        self.raise_floors(&mut left);
         Outcome { left, offers: self.planned().into_iter().map(|host| self.cluster.hosts[host].target).collect() }
     }
 

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Demand, Scheduler, existing::Scan, turns::take_turns};
 use crate::{
+    cluster::Cluster,
     index::{Index, Level, Mask, Rules, Spot, Test},
     interner::Interner,
     pack::Item,
@@ -50,11 +51,14 @@ struct Options {
 }
 
 impl Proposal {
-    fn item(&mut self, index: &Index, rules: &Rules, spot: &Spot) -> usize {
-        let class = &index.classes[rules.class];
+    fn item(&mut self, cluster: &Cluster, rules: &Rules, spot: &Spot) -> usize {
+        let class = &cluster.index.classes[rules.class];
         let family = self.family_ids.id(spot.mask.id);
         self.families.extend((family == self.families.len()).then(|| spot.mask.clone()));
-        let caps = rules.local.iter().filter_map(|rule| Some((rule.counter, rule.cap()?)));
+        let caps = rules
+            .local
+            .iter()
+            .filter_map(|rule| Some((rule.counter, rule.cap()?.saturating_add_signed(cluster.node_floor(rule)))));
         let marks = class.marks.iter().copied().filter(|counter| self.capped.contains(counter));
         // The packer cannot count a volume once for several pods. The gate does, and turns away what is too much.
         let need = class.need_beside(|_| true).into_owned();
@@ -137,7 +141,7 @@ impl Scheduler<'_, '_, '_> {
                         return false;
                     };
                     drop(gate);
-                    let item = *item.get_or_insert_with(|| proposal.item(index, &rules, spot));
+                    let item = *item.get_or_insert_with(|| proposal.item(self.cluster, &rules, spot));
                     proposal.counts[item] += 1;
                     if !rules.columns.is_empty() {
                         self.cluster.promise(rules.class, spot.offer);

@@ -59,7 +59,7 @@ fn two_pods_on_one_node_are_refused_for_each_rule_that_this_breaks() {
         (two(linux(), web().apart(term(ZONE, "web"))), "anti-affinity"),
         (two(linux(), web().near(term(ZONE, "db"))), "no order"),
         (two(linux(), web().spread(spread(ZONE, "web"))), "no order"),
-        (two(linux(), web().spread(spread(HOSTNAME, "web"))), "no order"),
+        (two(linux(), web().spread(spread(HOSTNAME, "web"))).node(linux().node("m5.large").taint("db")), "no order"),
     ];
     for (cluster, words) in cases {
         assert_says(&verdict(&cluster, together).expect_err(words), &[words]);

@@ -1,8 +1,9 @@
 //! The planner against kube-scheduler: planned nodes are created as they are, and each pod must be bound to its own.
 //!
-//! `MULLION_SEEDS=100..200` tries other seeds than the usual ones.
+//! `SEEDS=100..200` tries other seeds than the usual ones, as it does for the planner's property tests.
 
 mod generate;
+mod hostname_spread;
 
 use std::ops::Range;
 use std::process::Command;
@@ -19,8 +20,8 @@ use serde_json::{Value, from_value};
 const PIN: &str = "test.mullion.sh/pin";
 
 fn seeds() -> Result<Range<u64>> {
-    let text = std::env::var("MULLION_SEEDS").unwrap_or_else(|_| "0..12".to_owned());
-    let (from, to) = text.split_once("..").context("MULLION_SEEDS must look like 100..200")?;
+    let text = std::env::var("SEEDS").unwrap_or_else(|_| "0..12".to_owned());
+    let (from, to) = text.split_once("..").context("SEEDS must look like 100..200")?;
     Ok(from.parse()?..to.parse()?)
 }
 
@@ -54,26 +55,40 @@ fn plan(bed: &Bed, objects: &[Value]) -> Result<Value> {
 
 /// Returns the number of pods that were bound as planned.
 async fn confirm(bed: &Bed, objects: &[Value], plan: &Value) -> Result<usize> {
-    let (nodes, pods) = (Api::<Node>::all(bed.client()), Api::<Pod>::default_namespaced(bed.client()));
     let planned: Vec<_> = list(&plan["nodes"]).iter().zip((0..).map(|index| format!("node-{index}"))).collect();
-    for (node, name) in &planned {
-        nodes.create(&PostParams::default(), &node_object(node, name)?).await?;
-    }
-    let open = || bed.nodes().iter().filter(|node| !node.has_taint("node.kubernetes.io/not-ready")).count();
-    bed.until("the nodes are open", || open() == planned.len()).await?;
-
+    open_nodes(bed, &planned).await?;
     // Each node is of one OS, and so is due the pod of just one DaemonSet.
     bed.apply(json!(daemon_sets(objects).collect::<Vec<_>>())).await?;
-    let mut placements = 0;
-    for (node, name) in &planned {
+    let placements = create_pods(bed, objects, &planned).await?;
+    bed.until("every pod is bound", || bound(bed) == placements + planned.len()).await?;
+    Ok(placements)
+}
+
+async fn open_nodes(bed: &Bed, planned: &[(&Value, String)]) -> Result<()> {
+    for (node, name) in planned {
+        Api::<Node>::all(bed.client()).create(&PostParams::default(), &node_object(node, name)?).await?;
+    }
+    let all_open = || {
+        let open = Vec::from_iter(bed.nodes().into_iter().filter(|it| !it.has_taint("node.kubernetes.io/not-ready")));
+        planned.iter().all(|(_, name)| open.iter().any(|node| node.metadata.name.as_ref() == Some(name)))
+    };
+    bed.until("the nodes are open", all_open).await
+}
+
+/// Creates each planned pod, pinned to its node, and returns their number.
+async fn create_pods(bed: &Bed, objects: &[Value], planned: &[(&Value, String)]) -> Result<usize> {
+    let (pods, mut count) = (Api::<Pod>::default_namespaced(bed.client()), 0);
+    for (node, name) in planned {
         for pod in list(&node["pods"]).iter().filter_map(|pod| pod.as_str()?.strip_prefix("default/")) {
             pods.create(&PostParams::default(), &pod_object(objects, pod, name)?).await?;
-            placements += 1;
+            count += 1;
         }
     }
-    let bound = || bed.all_pods().iter().filter(|pod| pod.node().is_some()).count();
-    bed.until("every pod is bound", || bound() == placements + planned.len()).await?;
-    Ok(placements)
+    Ok(count)
+}
+
+fn bound(bed: &Bed) -> usize {
+    bed.all_pods().iter().filter(|pod| pod.node().is_some()).count()
 }
 
 fn node_object(planned: &Value, name: &str) -> Result<Node> {

@@ -50,7 +50,7 @@ fn stand_in(world: &World, launch: &Launch, fallback: &Fallback) -> Verdict<Host
 
     let planned = world.host(name);
     let mut host = Host::new(world.snapshot, name, pool, shape, labels);
-    host.arrivals = planned.arrivals.clone();
+    (host.arrivals, host.launch) = (planned.arrivals.clone(), planned.launch);
     host.judge_new(world.snapshot)?;
     let mut with_headroom = node.requested.clone();
     with_headroom -= &planned.requested();

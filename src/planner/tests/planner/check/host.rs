@@ -10,6 +10,14 @@ use mullion_model::{names::*, *};
 use super::Verdict;
 use crate::apply::{daemon_pod, runs_on};
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Awaited {
+    /// Pending pods take room on the nodes that exist at once.
+    ByPodsOfNewNodes,
+    /// A move evicts no pod until its launches are there.
+    ByAll,
+}
+
 #[derive(Clone)]
 pub struct Host {
     pub name: String,
@@ -19,6 +27,8 @@ pub struct Host {
     pub volume_limits: BTreeMap<String, u32>,
     pub takes_pods: bool,
     pub is_new: bool,
+    /// Whether the step that is being judged launches it, and if so whether that step's pods all wait for it.
+    pub launch: Option<Awaited>,
     /// The pods that are there, and the DaemonSet pods that will come.
     pub residents: Vec<Arc<Pod>>,
     /// The pods that the plan sends.
@@ -39,6 +49,7 @@ impl Host {
             volume_limits: node.volume_limits.clone(),
             takes_pods: matches!(node.state, NodeState::Ready | NodeState::Booting) && !node.cordoned,
             is_new: false,
+            launch: None,
             residents: snapshot.pods.iter().filter(|pod| pod.node.as_ref() == Some(&node.name)).cloned().collect(),
             arrivals: Vec::new(),
         };
@@ -54,6 +65,7 @@ impl Host {
             volume_limits: [(EBS_DRIVER.to_owned(), shape.volume_limit)].into(),
             takes_pods: true,
             is_new: true,
+            launch: None,
             residents: Vec::new(),
             arrivals: Vec::new(),
         };

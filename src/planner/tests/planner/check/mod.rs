@@ -14,7 +14,7 @@ use std::fmt::Write;
 
 use mullion_model::{Assignment, NodeState, Plan, PlannedNode, Pod, Price, Snapshot};
 
-use self::world::World;
+use self::{host::Awaited, world::World};
 
 /// What is wrong with a plan, if anything.
 pub type Verdict<T = ()> = Result<T, String>;
@@ -38,7 +38,7 @@ pub fn check(snapshot: &Snapshot, plan: &Plan, scope: Scope) -> Verdict {
     ensure!(plan.unplaced.iter().all(|unplaced| !unplaced.message.is_empty()), "a reason has no words");
     let price: Price = plan.nodes.iter().map(|node| node.hourly_price).sum();
     ensure!(plan.hourly_price == price, "the nodes cost {price}, not {}", plan.hourly_price);
-    world.carry_out(&plan.nodes, &plan.assigned)?;
+    world.carry_out(&plan.nodes, &plan.assigned, Awaited::ByPodsOfNewNodes)?;
     world.judge()?;
     world.with_fallbacks = scope != Scope::Whole;
     world.settle();

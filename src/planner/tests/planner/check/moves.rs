@@ -2,7 +2,7 @@
 
 use mullion_model::{DisruptionReason::*, *};
 
-use super::{Verdict, placed, same_pods, world::World};
+use super::{Verdict, host::Awaited, placed, same_pods, world::World};
 
 pub fn check<'a>(world: &World<'a>, plan: &'a Plan) -> Verdict {
     let (snapshot, mut world) = (world.snapshot, world.clone());
@@ -28,7 +28,7 @@ pub fn check<'a>(world: &World<'a>, plan: &'a Plan) -> Verdict {
 
 fn leaves_a_place<'a>(world: &mut World<'a>, step: &'a Disruption) -> Verdict {
     world.hosts.retain(|host| !step.remove.contains(&host.name));
-    world.carry_out(&step.launch, &step.assigned)?;
+    world.carry_out(&step.launch, &step.assigned, Awaited::ByAll)?;
     world.judge()?;
     world.settle();
     Ok(())

@@ -7,7 +7,11 @@ use std::{
 
 use mullion_model::{names::*, *};
 
-use super::{Verdict, host::Host, offers, order};
+use super::{
+    Verdict,
+    host::{Awaited, Host},
+    offers, order,
+};
 
 /// A pod on a node.
 #[derive(Clone, Copy)]
@@ -76,7 +80,7 @@ pub struct Newcomer<'a> {
 
 impl<'a> Newcomer<'a> {
     fn new(snapshot: &'a Snapshot, hosts: &[Host], seat: Seat<'a>) -> Self {
-        let spreads = required_spreads(seat.pod).map(|spread| (spread, domains(snapshot, hosts, seat.pod, spread)));
+        let spreads = required_spreads(seat.pod).map(|spread| (spread, domains(snapshot, hosts, seat, spread)));
         Self { seat, snapshot, spreads: spreads.collect() }
     }
 
@@ -123,8 +127,7 @@ impl<'a> Newcomer<'a> {
         for other in counted.filter(|other| is_eligible(other.host, self.seat.pod, spread)) {
             *counts.entry(&other.host.labels[&spread.key]).or_default() += 1;
         }
-        // A real cluster has, or soon will have, another node with none of these pods.
-        let from_zero = spread.key == HOSTNAME || counts.len() < spread.min_domains as usize;
+        let from_zero = counts.len() < spread.min_domains as usize;
         let least = if from_zero { 0 } else { counts.values().copied().min().unwrap_or(0) };
         let itself = u32::from(self.counts(spread, self.seat.pod));
         counts[own] + itself <= least + spread.max_skew
@@ -138,9 +141,12 @@ fn is_eligible(host: &Host, pod: &Pod, spread: &Spread) -> bool {
 }
 
 /// The domains of eligible nodes, and those in which nothing would stop a launch for the pod. A new node is left out,
-/// since it may well join after the pod is admitted, until a counted pod is on it.
-fn domains(snapshot: &Snapshot, hosts: &[Host], pod: &Arc<Pod>, spread: &Spread) -> BTreeSet<String> {
-    let eligible = hosts.iter().filter(|host| !host.is_new && is_eligible(host, pod, spread));
+/// since it may well join after the pod is admitted, until a counted pod is on it. Over hostnames, though, a pod that
+/// waits for one of a step's launches must reckon with them all.
+fn domains(snapshot: &Snapshot, hosts: &[Host], Seat { pod, host: own }: Seat, spread: &Spread) -> BTreeSet<String> {
+    let is_awaited = |host: &Host| host.launch.is_some_and(|by| by == Awaited::ByAll || own.is_new);
+    let is_there = |host: &Host| !host.is_new || (spread.key == HOSTNAME && is_awaited(host));
+    let eligible = hosts.iter().filter(|host| is_there(host) && is_eligible(host, pod, spread));
     let mut domains: BTreeSet<_> = eligible.map(|host| host.labels[&spread.key].clone()).collect();
     if spread.key != HOSTNAME {
         let offers = offers::for_pods(snapshot, std::slice::from_ref(pod)).into_iter().filter(|offer| {

@@ -4,7 +4,13 @@ use std::sync::Arc;
 
 use mullion_model::{Assignment, NodeState, PlannedNode, Pod, Snapshot};
 
-use super::{Verdict, fallbacks, host::Host, launches, launches::Launch, topology};
+use super::{
+    Verdict, fallbacks,
+    host::{Awaited, Host},
+    launches,
+    launches::Launch,
+    topology,
+};
 
 #[derive(Clone)]
 pub struct World<'a> {
@@ -24,11 +30,12 @@ impl<'a> World<'a> {
         Self { snapshot, hosts, launches: Vec::new(), settled: 0, with_fallbacks }
     }
 
-    pub fn carry_out(&mut self, nodes: &'a [PlannedNode], assigned: &[Assignment]) -> Verdict {
+    pub fn carry_out(&mut self, nodes: &'a [PlannedNode], assigned: &[Assignment], awaited: Awaited) -> Verdict {
         for node in nodes {
             let launch = Launch::of(self.snapshot, node, format!("new-node-{}", self.launches.len()))?;
             let mut host = Host::new(self.snapshot, &launch.name, launch.pool, launch.shape, (*node.labels).clone());
             host.arrivals = node.pods.iter().map(|id| self.pod(id)).collect::<Verdict<_>>()?;
+            host.launch = Some(awaited);
             launch.judge(self.snapshot, &host)?;
             self.hosts.push(host);
             self.launches.push(launch);
@@ -55,7 +62,10 @@ impl<'a> World<'a> {
     /// Lets the arrivals become residents.
     pub fn settle(&mut self) {
         self.settled = self.launches.len();
-        self.hosts.iter_mut().for_each(|host| host.residents.append(&mut host.arrivals));
+        for host in &mut self.hosts {
+            host.residents.append(&mut host.arrivals);
+            host.launch = None;
+        }
     }
 
     pub fn host(&self, name: &str) -> &Host {

@@ -25,6 +25,16 @@ fn the_launches_and_moves_that_a_plan_shows_can_be_carried_out_together() {
 }
 
 #[test]
+fn moves_among_nodes_that_all_have_a_spreads_pods_are_allowed() {
+    let running = |rng: &mut fastrand::Rng| {
+        let mut snapshot = random::stacked(rng);
+        snapshot.pods.retain(|pod| pod.node.is_some());
+        snapshot
+    };
+    for_all(300, running, |snapshot| checked(snapshot, moves_after_launches(snapshot), Scope::Moves).map(drop));
+}
+
+#[test]
 fn the_order_of_the_input_does_not_change_the_moves() {
     for_all(200, random::troubled, |snapshot| {
         let (one, other) = (plan(snapshot), plan(&shuffled(snapshot)));

@@ -173,6 +173,28 @@ pub fn wishful(rng: &mut Rng) -> Snapshot {
     snapshot
 }
 
+/// Workloads that are spread over hostnames and have pods on every node, with more pods pending and a node due.
+pub fn stacked(rng: &mut Rng) -> Snapshot {
+    let pool = linux().types(&some(rng, &TYPES)).consolidating();
+    let pool = maybe(rng, 4, pool, |pool, rng| pool.limit(CPU, rng.i64(8..30) * 1000));
+    let mut cluster = cluster([pool.clone()]);
+    for index in 0..rng.usize(1..4) {
+        let node = pool.node_in(pick(rng, &["m5.large", "m5.xlarge"]), pick(rng, &[A, B, C]));
+        cluster = cluster.node(maybe(rng, 4, node.named(&format!("node-{index}")), |node, _| node.drifted()));
+    }
+    for name in &APPS[..rng.usize(1..3)] {
+        let rule = Spread { max_skew: pick(rng, &[1, 1, 2]), ..spread(HOSTNAME, pick(rng, &[*name, *name, APPS[0]])) };
+        let replica = pod(name).cpu(pick(rng, &[100, 400, 900])).spread(rule);
+        let replica = maybe(rng, 3, replica, |pod, _| pod.spread(spread(ZONE, name)));
+        let replica = maybe(rng, 4, replica, |pod, rng| pod.node_term([self::rule(rng)]));
+        cluster = cluster.pods(rng.usize(..7), replica.clone());
+        for node in cluster.0.nodes.clone() {
+            cluster = cluster.pods(rng.usize(1..4), replica.clone().on(&node.name));
+        }
+    }
+    maybe(rng, 2, cluster, |cluster, rng| cluster.pods(rng.usize(1..3), pod("other").cpu(pick(rng, &[500, 3000])))).0
+}
+
 /// A fleet that was bought piecemeal a day ago, has lost some pods since, and may be consolidated.
 pub fn worn(rng: &mut Rng) -> Snapshot {
     let mut cluster = market(rng);

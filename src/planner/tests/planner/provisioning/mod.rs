@@ -5,6 +5,7 @@ mod daemon_sets;
 mod daemon_sets_as_they_run;
 mod existing_nodes;
 mod headroom;
+mod hostname_spread;
 mod limits;
 mod min_values;
 mod offerings;
