@@ -1,4 +1,4 @@
-use std::{cell::Cell, sync::Arc};
+use std::{cell::Cell, collections::BTreeSet, sync::Arc};
 
 use fastrand::Rng;
 use mullion_planner::provision;
@@ -34,6 +34,14 @@ fn the_checker_accepts_every_plan_under_limits_and_short_subnets() {
 #[test]
 fn the_checker_accepts_plans_for_many_kinds_of_pod() {
     for_all(6, random::crowded, |snapshot| checked(snapshot).map(drop));
+}
+
+#[test]
+fn plans_for_nodes_that_all_have_a_spreads_pods_are_accepted_and_final() {
+    for_all(300, random::stacked, |snapshot| {
+        checked(snapshot)?;
+        launches_nothing_more(snapshot, NodeState::Booting)
+    });
 }
 
 #[test]
@@ -76,7 +84,7 @@ fn optimum(snapshot: &Snapshot) -> (usize, Price) {
 }
 
 #[test]
-fn tiny_cases_cost_next_to_what_brute_force_finds() {
+fn tiny_cases_cost_what_brute_force_finds() {
     let tiny = |rng: &mut Rng| {
         let count = rng.usize(2..6);
         let mut snapshot = plain_pods(rng, count);
@@ -92,7 +100,11 @@ fn tiny_cases_cost_next_to_what_brute_force_finds() {
             "{placeable} can be placed\n{}",
             describe(&plan)
         );
-        ensure!(least <= paid && paid * 2 <= least * 3, "the optimum is {least}, not {paid}\n{}", describe(&plan));
+        // The packer does not see that pods with one claim take one attachment, so only then may it miss the optimum.
+        let claims: Vec<_> = snapshot.pods.iter().flat_map(|pod| &pod.claims).collect();
+        let shares_a_claim = BTreeSet::from_iter(&claims).len() < claims.len();
+        let is_near = shares_a_claim && least <= paid && paid * 2 <= least * 3;
+        ensure!(paid == least || is_near, "the optimum is {least}, not {paid}\n{}", describe(&plan));
         totals.set((totals.get().0 + paid, totals.get().1 + least));
         Ok(())
     });
@@ -100,19 +112,35 @@ fn tiny_cases_cost_next_to_what_brute_force_finds() {
     assert!(paid * 100 <= least * 102, "all plans together cost {paid}, and the optima {least}");
 }
 
+/// The cluster once the plan's pods run, with one of those that it left out still pending.
+fn with_only(snapshot: &Snapshot, plan: &Plan, unplaced: &str) -> Snapshot {
+    let mut later = snapshot.clone();
+    apply(&mut later, plan, NodeState::Ready);
+    later.pods.retain(|pod| pod.id() == unplaced || plan.unplaced.iter().all(|other| other.pod != pod.id()));
+    for pod in later.pods.iter_mut().map(Arc::make_mut) {
+        pod.node = pod.node.take().or(pod.reserved.take());
+    }
+    later
+}
+
 #[test]
 fn no_pod_is_left_out_that_an_existing_node_would_take() {
     for_all(200, random::busy, |snapshot| {
         let plan = provision(snapshot);
         for (index, unplaced) in plan.unplaced.iter().enumerate() {
-            // For a spread the planner may rightly count domains that the checker is unsure of.
-            let spreads = snapshot.pods.iter().any(|pod| !pod.spec.spreads.is_empty());
-            for node in snapshot.nodes.iter().filter(|_| !spreads) {
+            let later = with_only(snapshot, &plan, &unplaced.pod);
+            let is_spread = snapshot.pods.iter().any(|pod| pod.id() == unplaced.pod && !pod.spec.spreads.is_empty());
+            for node in &snapshot.nodes {
+                let place = Assignment { pod: unplaced.pod.clone(), node: node.name.clone() };
+                let last = Plan { assigned: vec![place.clone()], ..Plan::default() };
                 let mut better = plan.clone();
                 better.nodes.iter_mut().for_each(|node| node.fallbacks.clear());
-                better.assigned.push(Assignment { pod: better.unplaced.remove(index).pod, node: node.name.clone() });
-                let refused = check(snapshot, &better, Scope::Whole).is_err();
-                ensure!(refused, "{} could go to {}\n{}", unplaced.pod, node.name, describe(&plan));
+                better.unplaced.remove(index);
+                better.assigned.push(place);
+                // A pod with a spread must fit after all the others. The planner does not search for an earlier turn.
+                let is_refused = check(&later, &last, Scope::Whole).is_err()
+                    && (is_spread || check(snapshot, &better, Scope::Whole).is_err());
+                ensure!(is_refused, "{} could go to {}\n{}", unplaced.pod, node.name, describe(&plan));
             }
         }
         Ok(())
