@@ -41,10 +41,10 @@ impl<'i, 'a> Cluster<'i, 'a> {
 
     /// Whether a host suits a pod and has room for it. Once it has not, only a rising floor can change that.
     pub fn has_room(&self, rules: &Rules, id: usize) -> bool {
-        self.has_room_under(rules, id, |rule| self.node_floor(rule))
+        self.has_room_under(rules, id, |rule| self.node_floor(rule)) && self.keeps_choice(rules, id)
     }
 
-    /// The same with these floors for its spreads over hostnames.
+    /// The same with these floors for its spreads over hostnames, and whatever `minValues` says.
     pub fn has_room_under(&self, rules: &Rules, id: usize, floor: impl Fn(&Rule) -> i32) -> bool {
         let (host, class) = (&self.hosts[id], &self.index.classes[rules.class]);
         let has_address = || {
@@ -55,9 +55,8 @@ impl<'i, 'a> Cluster<'i, 'a> {
             let more = addresses_taken(host.addressed + 1, prefixes) - addresses_taken(host.addressed, prefixes);
             more <= self.ledger.free_addresses(subnet)
         };
-        let is_attached = |claim| self.attached.get(&(id, claim)).is_some_and(|users| *users > 0);
         host.open
-            && class.need_beside(is_attached).fits_in(&host.room)
+            && class.need_beside(|claim| self.is_attached(id, claim)).fits_in(&host.room)
             && rules.mask.contains(host.target)
             && rules.local.iter().all(|rule| rule.test == Test::Near || self.passes(rule, Some(id), floor(rule)))
             && has_address()

@@ -1,10 +1,13 @@
 //! Choosing the offer and subnet for a group of pods.
 
-use mullion_model::{MinValuesPolicy, Resources, names};
+use mullion_model::Resources;
 use rustc_hash::FxHashSet;
 
 use super::{Cluster, Quota, Seat, addresses_taken};
-use crate::{index::Mask, vector::Vector};
+use crate::{
+    index::{Mask, Rules},
+    vector::Vector,
+};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Launch {
@@ -90,7 +93,7 @@ impl Cluster<'_, '_> {
 
     /// What these pods ask of a node that may replace `offer` without any topology rule noticing.
     pub fn order(&self, guests: &[Seat], offer: usize) -> Order {
-        let (index, targets) = (self.index, &self.index.targets);
+        let index = self.index;
         let mask = self.outside_closed_spreads(index.usable.clone(), offer);
         let mut order = Order { mask, need: Vector::zero(index.axes.len()), addressed: 0 };
         let mut attached = FxHashSet::default();
@@ -100,15 +103,17 @@ impl Cluster<'_, '_> {
             order.need.add(&class.need_beside(|claim| !attached.insert(claim)), 1);
             order.need.add(&class.need_beside(|_| true), run.len() as i64 - 1);
             order.addressed += if class.spec.host_network { 0 } else { run.len() as u32 };
-            let pinned = rules.columns.iter().map(|column| targets.in_domain(column, column.domain(offer)));
-            // The same spreads must count the pod, and the DaemonSet pods that it wants to be near must be there.
-            let scopes = class.marks.iter().filter_map(|counter| index.counters.list[*counter].scope);
-            let counted = scopes.map(|scope| &index.counters.scopes[scope].eligible);
-            let near = rules.local.iter().flat_map(|rule| index.daemons_counted_by(rule.counter));
-            let kept = counted.chain(near).filter(|mask| mask.contains(offer)).cloned();
-            order.mask = pinned.chain(kept).fold(targets.and(&order.mask, &rules.mask), |a, b| targets.and(&a, &b));
+            self.narrow_order(&mut order, &rules, offer);
         }
         order
+    }
+
+    /// Narrows an order to the offers that these rules cannot tell from `target`.
+    pub(super) fn narrow_order(&self, order: &mut Order, rules: &Rules, target: usize) {
+        let targets = &self.index.targets;
+        let pinned = rules.columns.iter().map(|column| targets.in_domain(column, column.domain(target)));
+        let kept = rules.bounds.iter().filter(|mask| mask.contains(target)).cloned();
+        order.mask = pinned.chain(kept).fold(targets.and(&order.mask, &rules.mask), |a, b| targets.and(&a, &b));
     }
 
     /// The offers that hold an order within the limits, cheapest first.
@@ -144,45 +149,6 @@ impl Cluster<'_, '_> {
         });
         let launches = twins.map(|offer| Launch { offer, subnet: self.ledger.roomiest_subnet(index, offer) });
         launches.min_by_key(|it| (-self.ledger.free_addresses(it.subnet), self.ledger.nodes_in_zone_of(it.offer)))
-    }
-
-    /// A label whose `minValues` forbids a launch of `offer` for this order: its key, and how many values are left.
-    pub fn lacking_choice(&self, order: &Order, offer: usize) -> Option<(&str, usize)> {
-        let is_strict = self.index.targets.offers.pool(offer).min_values_policy == MinValuesPolicy::Strict;
-        let is_available =
-            |other| self.ledger.exceeded_by(self.index, other).is_none() && self.has_addresses(other, order.addressed);
-        is_strict.then(|| self.choice_among(order, offer, is_available)).flatten()
-    }
-
-    /// A label of which the order itself leaves fewer values than `minValues`, whatever the policy and the limits.
-    pub fn narrow_choice(&self, order: &Order, offer: usize) -> Option<(&str, usize)> {
-        self.choice_among(order, offer, |_| true)
-    }
-
-    fn choice_among(&self, order: &Order, offer: usize, counts: impl Fn(usize) -> bool) -> Option<(&str, usize)> {
-        let targets = &self.index.targets;
-        targets.offers.pool(offer).min_values.iter().find_map(|(key, wanted)| {
-            let (column, mut seen) = (targets.column(key), FxHashSet::default());
-            let is_peer = |other: &usize| {
-                order.need.fits_in(self.index.rooms.of(*other))
-                    && self.are_alternatives(key, offer, *other)
-                    && counts(*other)
-            };
-            let peers = targets.offers_in(&order.mask).filter(is_peer);
-            let values = peers.filter_map(|other| column.domain(other)).filter(|value| seen.insert(*value));
-            let found = values.take(*wanted).count();
-            (found < *wanted).then_some((key.as_str(), found))
-        })
-    }
-
-    /// Whether `other` adds to the choice of values for `key`. A launch fixes some labels beforehand; for those,
-    /// it is enough that the pool could have chosen otherwise.
-    pub fn are_alternatives(&self, key: &str, offer: usize, other: usize) -> bool {
-        let offers = &self.index.targets.offers;
-        if matches!(key, names::CAPACITY_TYPE | names::WINDOWS_BUILD) || !names::is_well_known(key) {
-            return offers.site(offer).pool == offers.site(other).pool;
-        }
-        offers.are_siblings(offer, other)
     }
 
     /// Makes a planned host the best offer for its guests and `newcomer`, or leaves it as it is and returns false.

@@ -1,5 +1,6 @@
 //! The cluster as a plan changes it: which pod is on which host. Every change can be undone.
 
+mod choice;
 mod floors;
 mod gate;
 mod launch;
@@ -125,6 +126,11 @@ impl<'i, 'a> Cluster<'i, 'a> {
     /// The seats of the pods that a plan may place: neither DaemonSet pods nor others that are tied to the host.
     pub fn guests(&self, host: usize) -> impl Iterator<Item = Seat> + use<'_, 'i, 'a> {
         self.hosts[host].seats.iter().copied().filter(|seat| seat.member < self.index.active)
+    }
+
+    /// Whether a pod on the host uses this shared volume.
+    fn is_attached(&self, host: usize, claim: &'a str) -> bool {
+        self.attached.get(&(host, claim)).is_some_and(|users| *users > 0)
     }
 
     pub fn seat(&mut self, host: usize, seat: Seat) {

@@ -49,6 +49,8 @@ pub(crate) struct Rules {
     pub wide: Vec<Rule>,
     /// The labels whose value on the pod's node matters, to the pod or to others.
     pub columns: Vec<Rc<Column>>,
+    /// Sets of targets that its node may not leave: where spreads count it, and where DaemonSets that it minds run.
+    pub bounds: Vec<Mask>,
 }
 
 impl Rules {
@@ -190,7 +192,22 @@ impl<'a> Index<'a> {
         let mut columns: Vec<_> = counters.filter_map(column).cloned().collect();
         columns.sort_by(|a, b| a.key.cmp(&b.key));
         columns.dedup_by_key(|column| column.id);
-        Rules { class: id, level, has_preferences: !kept.is_empty(), is_choosy, required, mask, local, wide, columns }
+        let scopes = class.marks.iter().copied().filter(matters).filter_map(|it| self.counters.list[it].scope);
+        let daemons =
+            checks.iter().filter(|it| column(it.counter).is_none()).flat_map(|it| self.daemons_counted_by(it.counter));
+        let bounds = scopes.map(|scope| &self.counters.scopes[scope].eligible).chain(daemons).cloned().collect();
+        Rules {
+            bounds,
+            class: id,
+            level,
+            has_preferences: !kept.is_empty(),
+            is_choosy,
+            required,
+            mask,
+            local,
+            wide,
+            columns,
+        }
     }
 }
 

@@ -89,10 +89,15 @@ impl Index<'_> {
         let (targets, need) = (&self.targets, &self.classes[rules.class].need);
         let allowed = targets.and(&rules.mask, live);
         let tiers: Vec<_> = self.tiers().iter().map(|tier| targets.and(&allowed, tier)).collect();
-        let parts = rules.columns.iter().fold(tiers, |parts, column| {
+        let mut parts = rules.columns.iter().fold(tiers, |parts, column| {
             let split = |part: &Mask| self.split(part, column).iter().map(|(_, part)| part.clone()).collect::<Vec<_>>();
             parts.iter().flat_map(split).collect()
         });
+        // A launch cannot fall back across a bound, so only the offers on one side count for `minValues`.
+        for bound in rules.bounds.iter().filter(|_| self.has_min_values) {
+            parts = parts.iter().flat_map(|part| [targets.and(part, bound), targets.without(part, bound)]).collect();
+            parts.retain(|part| targets.offers_in(part).next().is_some());
+        }
         let spot = |mask: Mask| {
             let offer = self.cheapest(&mask, need)?;
             Some(Spot { mask, offer, weight: targets.offers.pool(offer).weight })

@@ -5,7 +5,7 @@ mod moves;
 mod random;
 mod shrink;
 
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
 use fastrand::Rng;
 use mullion_model::{Pod, Snapshot};
@@ -28,10 +28,13 @@ fn for_all(cases: u64, make: impl Fn(&mut Rng) -> Snapshot, property: impl Fn(&S
     }
 }
 
-fn seeds(cases: u64) -> Range<u64> {
-    let Ok(range) = std::env::var("SEEDS") else { return 0..cases };
+/// Seeds that once found a fault.
+const REGRESSIONS: [u64; 3] = [939, 8322, 12855];
+
+fn seeds(cases: u64) -> Vec<u64> {
+    let Ok(range) = std::env::var("SEEDS") else { return (0..cases).chain(REGRESSIONS).collect() };
     let (first, end) = range.split_once("..").expect("SEEDS is a range such as 0..1000");
-    first.parse().unwrap()..end.parse().unwrap()
+    (first.parse().unwrap()..end.parse().unwrap()).collect()
 }
 
 /// The same cluster with its lists in another order, and nothing shared between its pods.

@@ -36,3 +36,25 @@ fn best_effort_keeps_the_choice_where_it_can() {
     let pool = linux().min_values(INSTANCE_TYPE, 3);
     assert_eq!(plan(pool.clone().best_effort()), plan(pool));
 }
+
+#[test]
+fn a_node_is_filled_no_further_while_it_boots_than_when_it_was_planned() {
+    let pool = linux().types(&["c5.large", "m5.large"]).min_values(INSTANCE_TYPE, 2);
+    let with =
+        |state, memory| cluster([pool.clone()]).node(pool.node("m5.large").state(state)).pod(pod("db").memory(memory));
+    with(NodeState::Booting, 6000).refuses(MinValuesNotMet, &[]);
+    assert_eq!(with(NodeState::Booting, 2000).placed().nodes, []);
+    assert_eq!(with(NodeState::Ready, 6000).placed().nodes, []);
+}
+
+#[test]
+fn types_on_which_a_spread_would_not_count_the_pod_are_no_choice() {
+    let pool = linux().types(&["r5.large", "g4dn.xlarge"]).min_values(INSTANCE_TYPE, 2);
+    let watcher = |required| {
+        let rule = Spread { required, ..spread(ZONE, "db") };
+        pod("watcher").cpu(99_000).select(INSTANCE_TYPE, "r5.large").spread(rule)
+    };
+    for (required, nodes) in [(true, 0), (false, 1)] {
+        assert_eq!(cluster([pool.clone()]).pod(pod("db")).pod(watcher(required)).provision().nodes.len(), nodes);
+    }
+}
