@@ -52,6 +52,8 @@ impl Budget {
 /// assert!(office_hours.is_open("2026-01-05T16:59:59.5Z".parse()?));
 /// assert!(!office_hours.is_open("2026-01-05T17:00:00Z".parse()?));
 /// assert!(!office_hours.is_open("2026-01-04T12:00:00Z".parse()?));
+/// assert_eq!(office_hours.next_change("2026-01-04T12:00:00Z".parse()?), "2026-01-05T09:00:00Z".parse().ok());
+/// assert_eq!(office_hours.next_change("2026-01-05T09:00:00Z".parse()?), "2026-01-05T17:00:00Z".parse().ok());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -86,5 +88,15 @@ impl Window {
         let now = TimeZone::UTC.to_datetime(now);
         let opened = self.schedule.find_previous_occurrence(&now, true);
         opened.is_ok_and(|opened| now.duration_since(opened) < self.duration)
+    }
+
+    /// The next moment after `now` at which it may open or close.
+    pub fn next_change(&self, now: Timestamp) -> Option<Timestamp> {
+        let civil = TimeZone::UTC.to_datetime(Timestamp::from_second(now.as_second()).ok()?);
+        let change = match self.is_open(now) {
+            true => self.schedule.find_previous_occurrence(&civil, true).ok()?.checked_add(self.duration).ok()?,
+            false => self.schedule.find_next_occurrence(&civil, false).ok()?,
+        };
+        TimeZone::UTC.to_timestamp(change).ok()
     }
 }

@@ -4,6 +4,7 @@
 
 mod budget;
 pub mod catalogue;
+mod census;
 mod instance_type;
 mod interfaces;
 mod market;
@@ -22,6 +23,7 @@ mod taint;
 mod topology;
 
 pub use budget::{Allowance, Budget, Window, WindowError};
+pub use census::Census;
 pub use instance_type::{Arch, Device, InstanceType, TypeLabel};
 pub use market::{CapacityType, Listing, Market, Offering, Os, Platform, PriceSource, Zone};
 pub use node::{Node, NodeState, Replacement};

@@ -52,6 +52,8 @@ pub struct Node {
     pub created: Timestamp,
     /// When it became usable, or a movable pod last came or went, whichever is later.
     pub quiet_since: Timestamp,
+    /// A move is bringing pods to it, so it is neither removed as empty nor consolidated.
+    pub receiving: bool,
     /// It has the `do-not-disrupt` annotation.
     pub do_not_disrupt: bool,
     /// It has the `do-not-consolidate` annotation.

@@ -26,6 +26,9 @@ pub struct Plan {
     /// The existing and booting nodes that keep headroom.
     #[serde(skip)]
     pub headroom_nodes: Vec<Arc<str>>,
+    /// The nodes that should go and cannot, each with why it should. A warning says what holds it back.
+    #[serde(skip)]
+    pub blocked: Vec<(Arc<str>, DisruptionReason)>,
 }
 
 /// A node to launch.

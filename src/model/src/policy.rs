@@ -59,6 +59,11 @@ impl DisruptionPolicy {
         let nodes = nodes.saturating_sub(self.surplus as usize);
         self.budgets.iter().filter_map(|budget| budget.allowed(reason, nodes, now)).min().unwrap_or(usize::MAX)
     }
+
+    /// The next moment at which a schedule may change what is allowed.
+    pub fn next_change(&self, now: Timestamp) -> Option<Timestamp> {
+        self.budgets.iter().filter_map(|budget| budget.window.as_ref()?.next_change(now)).min()
+    }
 }
 
 /// What a move must achieve to be worth its evictions.

@@ -24,6 +24,7 @@ mod warnings;
 
 use std::sync::Arc;
 
+pub use disruption::next_deadline;
 use mullion_model::{Node, NodeState, Plan, Snapshot, UnplacedReason};
 pub use warnings::workload_warnings;
 
@@ -39,7 +40,7 @@ use crate::{
 pub fn plan(snapshot: &Snapshot) -> Plan {
     let mut plan = with_cluster(snapshot, Moving::Evicted, |cluster| provision::provision(cluster, Purpose::Show));
     let removals = removals(snapshot, Purpose::Show);
-    plan.disruptions = removals.disruptions;
+    (plan.disruptions, plan.blocked) = (removals.disruptions, removals.blocked);
     plan.warnings.extend(removals.warnings);
     plan.warnings.extend(workload_warnings(snapshot));
     plan.warnings.sort();

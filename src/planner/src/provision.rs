@@ -50,7 +50,7 @@ pub(crate) fn provision(cluster: &mut Cluster, purpose: Purpose) -> Plan {
         unplaced,
         warnings,
         assigned: assignments(cluster, existing.into_iter(), |_| true),
-        disruptions: Vec::new(),
+        ..Plan::default()
     }
 }
 

@@ -98,6 +98,7 @@ impl<'a> Pass<'_, '_, 'a> {
         let is_recent = self.cluster.index.snapshot.now.duration_since(self.node(node).quiet_since) < quiet;
         self.opt_out(node)
             .or_else(|| self.last_pod_stopping(node))
+            .or_else(|| self.node(node).receiving.then(|| "a move is bringing pods to it".to_owned()))
             .or_else(|| is_recent.then(|| format!("its pods changed within the quiet period of {quiet:#}")))
     }
 

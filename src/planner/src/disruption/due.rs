@@ -31,7 +31,7 @@ impl Pass<'_, '_, '_> {
             let Some(patience) = pool.disruption.empty_after.or(consolidation.map(|it| it.quiet_period)) else {
                 continue;
             };
-            if self.settled[id] || now.duration_since(node.quiet_since) < patience {
+            if self.settled[id] || node.receiving || now.duration_since(node.quiet_since) < patience {
                 continue;
             }
             if let Some(stopping) = self.last_pod_stopping(id) {

@@ -5,6 +5,7 @@
 
 mod anchors;
 mod consolidate;
+mod deadline;
 mod due;
 mod moves;
 mod restraints;
@@ -13,6 +14,7 @@ use std::collections::BTreeMap;
 
 use mullion_model::{Disruption, DisruptionReason, Node, NodeState, Plan, Pool, Warning};
 
+pub use self::deadline::next_deadline;
 use self::{anchors::Anchors, moves::Move, restraints::Restraints};
 use crate::{
     cluster::Cluster,
@@ -36,6 +38,7 @@ struct Pass<'p, 'i, 'a> {
     settled: Vec<bool>,
     moves: Vec<(DisruptionReason, String, Move)>,
     warnings: Vec<Warning>,
+    blocked: BTreeMap<usize, DisruptionReason>,
     /// By class, and whether its node lingered: why a move left its pods without a place. Explaining is too slow to do
     /// for every node.
     obstacles: BTreeMap<(usize, bool), String>,
@@ -52,6 +55,7 @@ pub(crate) fn disrupt(cluster: &mut Cluster, purpose: Purpose) -> Plan {
         destinations: Vec::new(),
         moves: Vec::new(),
         warnings: Vec::new(),
+        blocked: BTreeMap::new(),
         obstacles: BTreeMap::new(),
     };
     pass.anchors.survey(pass.cluster, 0..pass.settled.len());
@@ -61,7 +65,7 @@ pub(crate) fn disrupt(cluster: &mut Cluster, purpose: Purpose) -> Plan {
     pass.replace_due_nodes();
     pass.consolidate();
 
-    let Pass { cluster, moves, mut warnings, .. } = pass;
+    let Pass { cluster, moves, mut warnings, blocked, .. } = pass;
     let nodes = &cluster.index.targets.nodes;
     let disruption = |(reason, message, chosen): (DisruptionReason, String, Move)| {
         let mut remove: Vec<_> = chosen.removed.iter().map(|node| nodes[*node].name.to_string()).collect();
@@ -70,7 +74,8 @@ pub(crate) fn disrupt(cluster: &mut Cluster, purpose: Purpose) -> Plan {
         Disruption { reason, remove, launch, hourly_saving: chosen.saving(), message, assigned: chosen.assigned }
     };
     warnings.sort();
-    Plan { disruptions: moves.into_iter().map(disruption).collect(), warnings, ..Plan::default() }
+    let blocked = blocked.into_iter().map(|(node, reason)| (nodes[node].name.clone(), reason)).collect();
+    Plan { disruptions: moves.into_iter().map(disruption).collect(), warnings, blocked, ..Plan::default() }
 }
 
 impl<'a> Pass<'_, '_, 'a> {
@@ -127,6 +132,10 @@ impl<'a> Pass<'_, '_, 'a> {
     }
 
     fn warn(&mut self, node: usize, code: &str, message: String) {
+        if code == due::BLOCKED {
+            let reason = self.due(node).map_or(DisruptionReason::Underutilized, |(reason, _)| reason);
+            self.blocked.insert(node, reason);
+        }
         self.warnings.push(Warning::new(format!("Node/{}", self.node(node).name), code, message));
     }
 }

@@ -1,20 +1,12 @@
 //! What holds a node back: annotations, PodDisruptionBudgets and its pool's budgets.
 
-use mullion_model::{DisruptionReason, Node, NodeState, Operator, Os, Pod, PodBudget, names};
+use mullion_model::{Census, DisruptionReason, Node, Operator, Os, Pod, PodBudget, names};
 use rustc_hash::FxHashMap;
 
 use crate::{
     cluster::Cluster,
     index::{Index, Member},
 };
-
-/// A pool's nodes, as its budgets count them.
-#[derive(Clone, Default)]
-struct Census {
-    nodes: usize,
-    leaving: usize,
-    not_ready: usize,
-}
 
 pub(super) struct Restraints<'a> {
     /// By node: why its pods may not be evicted at all.
@@ -34,9 +26,7 @@ impl<'a> Restraints<'a> {
         let finder = BudgetFinder::new(&budgets);
 
         let (mut protections, mut covered) = (Vec::new(), Vec::new());
-        let settling =
-            |pool: &&mullion_model::Pool| Census { leaving: pool.disruption.settling as usize, ..Census::default() };
-        let mut pools: Vec<_> = targets.offers.pools.iter().map(settling).collect();
+        let mut pools = vec![Census::default(); targets.offers.pools.len()];
         for (id, (node, pool)) in targets.nodes.iter().zip(&targets.node_pools).enumerate() {
             let members = cluster.hosts[id].seats.iter().map(|seat| (seat.member, &index.members[seat.member]));
             let pods =
@@ -58,9 +48,7 @@ impl<'a> Restraints<'a> {
             protections.push(annotated.or(objections.into_iter().min()).or_else(returns));
             covered.push(budget_ids);
             if let Some(census) = pool.map(|pool| &mut pools[pool]) {
-                census.nodes += usize::from(node.state != NodeState::Booting);
-                census.leaving += usize::from(node.state == NodeState::Leaving);
-                census.not_ready += usize::from(node.state == NodeState::NotReady);
+                census.count(node.state);
             }
         }
         Self { protections, covered, pod_budgets: budgets.into_iter().map(|budget| (budget, 0)).collect(), pools }
@@ -86,12 +74,10 @@ impl<'a> Restraints<'a> {
 
     fn pool_budget(&self, index: &Index, pool: usize, nodes: &[usize], reason: DisruptionReason) -> Option<String> {
         let (census, pool) = (&self.pools[pool], index.targets.offers.pools[pool]);
-        let allowed = pool.disruption.allowed(reason, census.nodes, index.snapshot.now);
-        let down = nodes.iter().filter(|node| index.targets.nodes[**node].state == NodeState::NotReady).count();
-        // Nodes that are down would otherwise use up the very budget that their repair needs.
-        let others_down = if reason == DisruptionReason::Unhealthy { 0 } else { census.not_ready.saturating_sub(down) };
-        (census.leaving + others_down + nodes.len() > allowed).then(|| {
-            let share = format!("{allowed} of {} nodes at a time", census.nodes);
+        let going = nodes.iter().map(|node| index.targets.nodes[*node].state);
+        (!census.admits(going, &pool.disruption, reason, index.snapshot.now)).then(|| {
+            let allowed = pool.disruption.allowed(reason, census.nodes(), index.snapshot.now);
+            let share = format!("{allowed} of {} nodes at a time", census.nodes());
             let obstacle = match allowed {
                 0 => "allows no node to go at present".to_owned(),
                 _ if allowed < nodes.len() => format!("allows only {share}"),
@@ -122,8 +108,7 @@ impl<'a> Restraints<'a> {
     pub fn spend(&mut self, index: &Index, node: usize) {
         self.covered[node].iter().for_each(|(budget, _)| self.pod_budgets[*budget].1 += 1);
         if let Some(census) = index.targets.node_pools[node].map(|pool| &mut self.pools[pool]) {
-            census.leaving += 1;
-            census.not_ready -= usize::from(index.targets.nodes[node].state == NodeState::NotReady);
+            census.disrupt(index.targets.nodes[node].state);
         }
     }
 }
