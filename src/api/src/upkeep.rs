@@ -17,6 +17,9 @@ pub struct MachineUpkeep {
     /// The move that removes this Machine.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub departure: Option<Move>,
+    /// The Provisioner, template and images at the start of that move. If a replacement fails, these are paused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub departure_revision: Option<String>,
     /// The notices from AWS about the instance, one of each kind.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<ReceivedNotice>,

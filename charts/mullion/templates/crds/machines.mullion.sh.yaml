@@ -233,6 +233,11 @@ spec:
                 required:
                 - id
                 type: object
+              launchedFor:
+                description: The first 20 of the workloads and single pods that it was launched for.
+                items:
+                  type: string
+                type: array
               nodeName:
                 description: The Node that the instance registered.
                 type: string
@@ -422,6 +427,11 @@ spec:
                     - phase
                     - reason
                     type: object
+                  departureRevision:
+                    description: >-
+                      The Provisioner, template and images at the start of that move. If a
+                      replacement fails, these are paused.
+                    type: string
                   launchedBy:
                     description: The move that launched this Machine as a replacement.
                     properties:

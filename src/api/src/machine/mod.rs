@@ -90,6 +90,29 @@ impl Machine {
             || self.status.reached(Stage::Terminated).is_some()
     }
 
+    /// Whether it is wanted, and has yet to become usable.
+    pub fn is_joining(&self) -> bool {
+        !self.is_usable() && !self.is_leaving()
+    }
+
+    /// Whether its pods are to be evicted: it is leaving, or is about to be rebooted.
+    pub fn is_draining(&self) -> bool {
+        self.is_leaving() || self.spec.drain
+    }
+
+    /// Whether its node must take no new pods: it is draining, or a move is to remove it.
+    pub fn is_departing(&self) -> bool {
+        self.is_draining() || self.status.upkeep.departure.is_some()
+    }
+
+    /// The subnet of its instance, or the one that it is most likely to be launched in.
+    pub fn subnet(&self) -> Option<&str> {
+        let status = &self.status;
+        let requested = || status.request.as_ref()?.options().min_by_key(|(_, option)| option.priority);
+        let planned = || requested().map(|(_, it)| &it.subnet_id).or(status.offers.first().map(|it| &it.subnet_id));
+        status.instance.as_ref().map(|instance| &instance.subnet_id).or_else(planned).map(String::as_str)
+    }
+
     /// The word for where it is now.
     pub fn phase(&self) -> Phase {
         let begun = |stage: Stage| self.status.conditions.get(stage.as_str()).is_some();

@@ -50,6 +50,9 @@ pub struct MachineStatus {
     /// The pods for which the node is reserved, until they have arrived.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub seats: Vec<Seats>,
+    /// The first 20 of the workloads and single pods that it was launched for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub launched_for: Vec<String>,
     /// Moves, notices and reboots.
     #[serde(default, skip_serializing_if = "MachineUpkeep::is_empty")]
     pub upkeep: MachineUpkeep,
