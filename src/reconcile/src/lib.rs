@@ -1,38 +1,29 @@
-//! Mullion's control loops.
+//! Mullion's controllers, and the runtime that runs them against a cluster.
+//!
+//! [`Manager`] turns [events](event) into [effects](effect) and does no input or output. The feature `runtime`, which is
+//! on by default, adds `run`: the watches, the executor of effects, leader election and the HTTP endpoints.
+
+// Parts of the data types are used only by the executor.
+#![cfg_attr(not(feature = "runtime"), allow(dead_code, unused_imports))]
 
 pub mod cloud;
-pub mod events;
-pub mod health;
-pub mod leader;
-pub mod metrics;
+pub mod effect;
+pub mod event;
 
-mod batch;
-mod bursts;
-mod clock;
-mod collect;
-mod controller;
-mod disrupt;
-mod feed;
-mod karpenter;
-mod lifecycle;
-mod machines;
-mod mailbox;
-mod observe;
-mod pools;
-mod provision;
-mod run;
-mod scope;
+mod account;
+mod controllers;
+#[cfg(all(test, feature = "runtime"))]
+mod fault_tests;
+mod object;
+#[cfg(feature = "runtime")]
+mod runtime;
 mod settings;
-#[cfg(test)]
-mod simulation;
-mod snapshot;
 mod state;
-mod status;
-mod steering;
-mod upkeep;
-mod warnings;
-mod watch;
-mod writer;
+mod time;
 
-pub use run::{Error, run};
+pub use controllers::manager::Manager;
+#[cfg(feature = "runtime")]
+pub use runtime::run::{Error, run};
+#[cfg(feature = "runtime")]
+pub use runtime::{events, health, leader, metrics};
 pub use settings::{Settings, duration as parse_duration};

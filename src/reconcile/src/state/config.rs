@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::ConfigMap;
 use mullion_api::lower::WindowsNetworking;
 
-use super::store::{News, Store};
-use crate::cloud::ClusterConfig;
-use crate::watch::Parsed;
+use super::store::Store;
+use crate::account::ClusterConfig;
+use crate::event::{ConfigMapName, WatchEvent};
 
 #[derive(Default)]
 pub(crate) struct Config {
     /// `amazon-vpc-cni`.
-    pub cni: WatchedMap,
+    cni: WatchedMap,
     /// `aws-auth`.
-    pub auth: WatchedMap,
+    auth: WatchedMap,
 }
 
 /// One ConfigMap, which may be missing or out of the controller's reach.
@@ -26,12 +26,12 @@ pub(crate) struct WatchedMap {
 }
 
 impl WatchedMap {
-    pub(crate) fn apply(&mut self, news: News<Parsed<ConfigMap>>) {
-        self.store.apply(news, |parsed| parsed.0.ok().and_then(|map| map.data).unwrap_or_default());
+    pub(crate) fn apply(&mut self, event: WatchEvent<ConfigMap>) {
+        self.store.apply(event, |parsed| parsed.0.ok().and_then(|map| map.data).unwrap_or_default());
         self.listed |= self.store.is_synced();
     }
 
-    /// Notes that the controller may not read it, which must block nothing. Says whether that is news.
+    /// Notes that the controller may not read it, which must block nothing. Says whether it was not known before.
     pub(crate) fn forbid(&mut self) -> bool {
         !std::mem::replace(&mut self.forbidden, true)
     }
@@ -43,6 +43,13 @@ impl WatchedMap {
 }
 
 impl Config {
+    pub(super) fn map(&mut self, name: ConfigMapName) -> &mut WatchedMap {
+        match name {
+            ConfigMapName::Cni => &mut self.cni,
+            ConfigMapName::Auth => &mut self.auth,
+        }
+    }
+
     pub(crate) fn is_synced(&self) -> bool {
         [&self.cni, &self.auth].iter().all(|map| map.listed || map.forbidden)
     }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use kube::Resource;
 
-use super::store::{Change, News, Store};
-use crate::watch::Parsed;
+use super::store::{Replaced, Store};
+use crate::event::WatchEvent;
+use crate::object::Parsed;
 
 /// Objects by name. One of our own kind hides a namesake of Karpenter's.
 pub(crate) struct Definitions<K> {
@@ -20,7 +21,7 @@ pub(crate) struct Definitions<K> {
 
 /// Where an object is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Home {
+pub(crate) enum StoredAs {
     Ours,
     Karpenters,
     Inline,
@@ -44,26 +45,27 @@ impl<K: Resource> Definitions<K> {
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&Parsed<K>> {
-        match self.home(name)? {
-            Home::Ours => self.ours.get(name),
-            Home::Karpenters => self.karpenters.get(name),
-            Home::Inline => self.inline.get(name),
+        match self.stored_as(name)? {
+            StoredAs::Ours => self.ours.get(name),
+            StoredAs::Karpenters => self.karpenters.get(name),
+            StoredAs::Inline => self.inline.get(name),
         }
     }
 
     /// Where the object that is in force under this name is stored.
-    pub(crate) fn home(&self, name: &str) -> Option<Home> {
-        let ours = self.ours.get(name).map(|_| Home::Ours);
-        let theirs =
-            || self.karpenters.get(name).map(|_| Home::Karpenters).or(self.inline.get(name).map(|_| Home::Inline));
+    pub(crate) fn stored_as(&self, name: &str) -> Option<StoredAs> {
+        let ours = self.ours.get(name).map(|_| StoredAs::Ours);
+        let theirs = || {
+            self.karpenters.get(name).map(|_| StoredAs::Karpenters).or(self.inline.get(name).map(|_| StoredAs::Inline))
+        };
         ours.or_else(|| theirs().filter(|_| !self.withholds_karpenters))
     }
 
     /// The objects that are in force.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&Arc<str>, &Parsed<K>)> {
-        let at = |home| move |(name, _): &(&Arc<str>, _)| self.home(name) == Some(home);
-        let theirs = self.karpenters.iter().filter(at(Home::Karpenters));
-        self.ours.iter().chain(theirs).chain(self.inline.iter().filter(at(Home::Inline)))
+        let at = |kind| move |(name, _): &(&Arc<str>, _)| self.stored_as(name) == Some(kind);
+        let theirs = self.karpenters.iter().filter(at(StoredAs::Karpenters));
+        self.ours.iter().chain(theirs).chain(self.inline.iter().filter(at(StoredAs::Inline)))
     }
 
     pub(crate) fn values(&self) -> impl Iterator<Item = &Parsed<K>> {
@@ -81,21 +83,21 @@ impl<K: Resource> Definitions<K> {
         hidden.map(|(_, object)| object).filter(|_| !self.withholds_karpenters)
     }
 
-    pub(crate) fn apply(&mut self, news: News<Parsed<K>>) -> Vec<Change<Parsed<K>>> {
-        self.ours.apply(news, |parsed| parsed)
+    pub(crate) fn apply(&mut self, event: WatchEvent<K>) -> Vec<Replaced<Parsed<K>>> {
+        self.ours.apply(event, |parsed| parsed)
     }
 
     pub(crate) fn apply_karpenters<Stored: Resource>(
         &mut self,
-        news: News<Stored>,
-        adopt: impl FnOnce(Stored) -> Parsed<K>,
-    ) -> Vec<Change<Parsed<K>>> {
-        self.karpenters.apply(news, adopt)
+        event: WatchEvent<Stored>,
+        adopt: impl FnOnce(Parsed<Stored>) -> Parsed<K>,
+    ) -> Vec<Replaced<Parsed<K>>> {
+        self.karpenters.apply(event, adopt)
     }
 
     pub(crate) fn set_inline(&mut self, name: &str, object: Option<K>) {
         self.inline.remove(name);
-        self.inline.extend(object.map(|object| (name.into(), Parsed(Ok(Box::new(object))))));
+        self.inline.extend(object.map(|object| (name.into(), object.into())));
     }
 
     /// Counts as synced only once Karpenter's kind has been listed too.
@@ -103,8 +105,12 @@ impl<K: Resource> Definitions<K> {
         self.expects_karpenters = true;
     }
 
-    /// Hides or shows all that is not of our own kind, and says whether that is a change.
-    pub(crate) fn withhold_karpenters(&mut self, withheld: bool) -> bool {
-        std::mem::replace(&mut self.withholds_karpenters, withheld) != withheld
+    pub(crate) fn withholds_karpenters(&self) -> bool {
+        self.withholds_karpenters
+    }
+
+    /// Hides or shows all that is not of our own kind.
+    pub(crate) fn withhold_karpenters(&mut self, withheld: bool) {
+        self.withholds_karpenters = withheld;
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use mullion_api::Machine;
 use mullion_api::machine::Seats;
 
-use super::store::{Change, News, Store};
-use crate::watch::Parsed;
+use super::store::{Replaced, Store};
+use crate::event::WatchEvent;
 
 /// A Machine's name is a taint's value, which has at most 63 characters.
 const LONGEST_STEM: usize = 54;
@@ -41,7 +41,7 @@ impl Machines {
         self.store.iter().filter_map(|(name, machine)| Some((name, machine.as_ref()?)))
     }
 
-    pub(crate) fn values(&self) -> impl Iterator<Item = &Arc<Machine>> {
+    pub(crate) fn values(&self) -> impl Iterator<Item = &Arc<Machine>> + Clone {
         self.store.values().flatten()
     }
 
@@ -69,16 +69,15 @@ impl Machines {
         self.unsaved_seats.get(name).map(Vec::as_slice)
     }
 
-    /// Changes a Machine's seats at once. Its life cycle saves them.
-    pub(crate) fn edit_seats(&mut self, name: &Arc<str>, edit: impl FnOnce(&mut Vec<Seats>)) {
-        let Some(Some(machine)) = self.store.get(name) else { return };
-        edit(self.unsaved_seats.entry(name.clone()).or_insert_with(|| machine.status.seats.clone()));
-        self.forget_saved_seats(name);
+    /// Changes a Machine's seats at once. The lifecycle controller saves them.
+    pub(crate) fn set_seats(&mut self, name: Arc<str>, seats: Vec<Seats>) {
+        self.unsaved_seats.insert(name.clone(), seats);
+        self.forget_saved_seats(&name);
     }
 
-    pub(crate) fn apply(&mut self, news: News<Parsed<Machine>>) -> Vec<Change<Option<Arc<Machine>>>> {
-        let changes = self.store.apply(news, |parsed| parsed.0.ok().map(Arc::from));
-        for Change { key, old } in &changes {
+    pub(crate) fn apply(&mut self, event: WatchEvent<Machine>) -> Vec<Replaced<Option<Arc<Machine>>>> {
+        let changes = self.store.apply(event, |parsed| parsed.0.ok().map(Arc::from));
+        for Replaced { key, old } in &changes {
             if let Some(id) = old.as_ref().and_then(|old| old.as_ref()?.instance_id())
                 && self.by_instance.get(id) == Some(key)
             {

@@ -1,73 +1,318 @@
-//! What the controller knows of the cluster.
+//! What is known of the cluster and the account. Controllers read it, and change it only through an [`Update`].
+//!
+//! The modules that this one imports are its parts. The rest work things out from the whole.
 
+pub(crate) mod backoffs;
+pub(crate) mod cause;
+pub(crate) mod change;
 mod config;
-mod definitions;
-mod machines;
-mod nodes;
-mod pods;
-mod rules;
+mod constraints;
+pub(crate) mod definitions;
+pub(crate) mod discovered;
+mod karpenter_pods;
+mod learnt;
+pub(crate) mod machines;
+pub(crate) mod move_plans;
+pub(crate) mod move_step;
+pub(crate) mod moves;
+pub(crate) mod nodes;
+pub(crate) mod nominations;
+pub(crate) mod objections;
+pub(crate) mod objects;
+pub(crate) mod pacing;
+pub(crate) mod pods;
+pub(crate) mod pools;
+pub(crate) mod snapshot;
 mod store;
+pub(crate) mod update;
 mod volumes;
 
-use mullion_api::{Machine, NodeTemplate, Provisioner};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
 
-pub(crate) use self::config::{Config, WatchedMap};
-pub(crate) use self::definitions::{Definitions, Home};
-pub(crate) use self::machines::{Machines, name_stem};
-pub(crate) use self::nodes::{EXCLUDED_FROM_BALANCERS, NodeRecord, Nodes, OUR_EXCLUSION};
-pub(crate) use self::pods::{PodRecord, Pods};
-pub(crate) use self::rules::Rules;
-pub(crate) use self::store::{Change, News};
-pub(crate) use self::volumes::Volumes;
+use jiff::Timestamp;
+use mullion_api::Machine;
+use mullion_api::machine::Stage;
+use mullion_api::upkeep::Rollout;
+use mullion_model::{CapacityType, DisruptionReason, Os, Price, names};
+use tracing::warn;
 
-/// The cluster, as the watches have shown it and the controller's own writes have left it.
-#[derive(Default)]
+use self::backoffs::BackOffs;
+use self::cause::Cause;
+use self::change::Change;
+use self::move_plans::MovePlans;
+use self::nominations::{Binding, Nominations};
+use self::objects::Objects;
+use self::pools::Pools;
+use self::update::Update;
+use crate::account::SetAside;
+use crate::event::{ConfigMapName, Watched};
+use crate::settings::Settings;
+use crate::time::{Now, after, earliest};
+
+const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+
 pub(crate) struct State {
-    pub provisioners: Definitions<Provisioner>,
-    pub templates: Definitions<NodeTemplate>,
-    pub machines: Machines,
-    pub nodes: Nodes,
-    pub pods: Pods,
-    pub rules: Rules,
-    pub volumes: Volumes,
-    pub config: Config,
+    pub settings: Arc<Settings>,
+    /// When this process began to lead. What happened before then is known only from records.
+    pub started: Timestamp,
+    /// Counts the changes that could make the planner answer differently.
+    pub revision: u64,
+    pub objects: Objects,
+    pub pools: Pools,
+    pub backoffs: BackOffs,
+    /// Up to half a second behind the pods, because a burst changes them thousands of times a second.
+    pub nominations: Nominations,
+    pub binding: Binding,
+    /// The Machines whose reservation pods may not be made to tolerate.
+    pub refused_tolerations: BTreeSet<Arc<str>>,
+    pub move_plans: MovePlans,
+    /// By Provisioner. Its status keeps a copy for the next leader.
+    pub rollouts: BTreeMap<String, Rollout>,
+    /// The Machines that a controller wants replaced, by reason, each with the detail.
+    pub due: BTreeMap<DisruptionReason, BTreeMap<Arc<str>, String>>,
+    caches: Caches,
+}
+
+/// What must be worked out again.
+#[derive(Default)]
+struct Caches {
+    pools_are_stale: bool,
+    nominations_due: Option<Timestamp>,
+    /// The nominations lack a new Machine.
+    machine_is_new: bool,
+    last_sweep: Timestamp,
 }
 
 impl State {
-    /// Whether every kind has been listed, and none is being listed again.
-    pub(crate) fn is_synced(&self) -> bool {
-        self.provisioners.is_synced()
-            && self.templates.is_synced()
-            && self.machines.is_synced()
-            && self.nodes.is_synced()
-            && self.pods.is_synced()
-            && self.rules.is_synced()
-            && self.volumes.is_synced()
-            && self.config.is_synced()
+    pub(crate) fn new(settings: Arc<Settings>, now: Timestamp) -> Self {
+        let mut objects = Objects::default();
+        objects.pods.scope = settings.scope();
+        if settings.serve_karpenter_kinds {
+            objects.provisioners.expect_karpenters();
+            objects.templates.expect_karpenters();
+        }
+        Self {
+            settings,
+            started: now,
+            revision: 0,
+            objects,
+            pools: Pools::default(),
+            backoffs: BackOffs::default(),
+            nominations: Nominations::default(),
+            binding: Binding::default(),
+            refused_tolerations: BTreeSet::new(),
+            move_plans: MovePlans::default(),
+            rollouts: BTreeMap::new(),
+            due: BTreeMap::new(),
+            caches: Caches::default(),
+        }
     }
 
-    pub(crate) fn provisioner(&self, name: &str) -> Option<&Provisioner> {
-        self.provisioners.get(name)?.0.as_deref().ok()
+    /// The nominations as they are at this very moment.
+    pub(crate) fn exact_nominations(&self) -> Cow<'_, Nominations> {
+        match self.caches.nominations_due {
+            Some(_) => Cow::Owned(Nominations::new(&self.objects)),
+            None => Cow::Borrowed(&self.nominations),
+        }
     }
 
-    pub(crate) fn template(&self, name: &str) -> Option<&NodeTemplate> {
-        self.templates.get(name)?.0.as_deref().ok()
+    /// Why a Provisioner can launch nothing now.
+    pub(crate) fn problem(&self, provisioner: &str, now: &Now) -> Option<Cause> {
+        self.pools.problem(provisioner).cloned().or_else(|| self.backoffs.pause(provisioner, now))
     }
 
-    /// Why a PodDisruptionBudget could not bear losing the node's pods that a drain cannot keep off it.
-    pub(crate) fn objection_to_returns(&self, node: &str) -> Option<String> {
-        let pods = self.pods.on(node).map(|(_, record)| &*record.pod);
-        let pods: Vec<_> = pods.filter(|pod| pod.is_movable() && pod.ignores_drain()).collect();
-        self.rules.pod_budgets.values().flatten().find_map(|budget| budget.objection_to_returns(pods.iter().copied()))
+    /// What a Machine's instance costs now, or else what it cost when it was planned.
+    pub(crate) fn price(&self, machine: &Machine) -> Option<Price> {
+        let listed = self.pools.discovered.region().and_then(|region| {
+            let os = Os::from_name(machine.label(names::OS))?;
+            let capacity_type = CapacityType::from_name(machine.label(names::CAPACITY_TYPE))?;
+            region.prices.market.price(
+                machine.label(names::INSTANCE_TYPE),
+                os,
+                machine.label(names::ZONE),
+                capacity_type,
+            )
+        });
+        listed.or_else(|| machine.status.instance.as_ref()?.hourly_micro_dollars.map(Price::from_micros))
     }
 
-    /// A Machine's Node. They are matched by instance id, because node names come back when addresses do.
-    pub(crate) fn node_of(&self, machine: &Machine) -> Option<&NodeRecord> {
-        self.nodes.of_instance(machine.instance_id()?)
+    /// Whether a Machine's node is still booting, or being filled as planned.
+    pub(crate) fn is_booting(&self, machine: &Machine, now: &Now) -> bool {
+        let is_filling = |usable| {
+            let ends = self.binding.reservation_ends(usable, self.settings.steering_hold);
+            !machine.status.seats.is_empty() && !now.has_reached(ends)
+        };
+        !machine.is_leaving() && machine.status.reached(Stage::Usable).is_none_or(is_filling)
     }
 
-    /// A Node's Machine. A node without one is not ours.
-    pub(crate) fn machine_of(&self, node: &NodeRecord) -> Option<&std::sync::Arc<Machine>> {
-        self.machines.of_instance(node.instance_id.as_deref()?)
+    /// Picks up what the last leader left. Every kind must have been listed.
+    pub(crate) fn resume(&mut self, now: Timestamp) {
+        self.pools.refresh(&self.objects, now);
+        for machine in self.objects.machines.values().cloned().collect::<Vec<_>>() {
+            self.learn_from(&machine);
+        }
+        let saved = |name: &Arc<str>| {
+            Some((name.to_string(), self.objects.provisioner(name)?.status.as_ref()?.rollout.clone()?))
+        };
+        self.rollouts = self.objects.provisioners.iter().map(|(name, _)| name).filter_map(saved).collect();
+        (self.caches.pools_are_stale, self.caches.nominations_due) = (true, Some(now));
+    }
+
+    pub(crate) fn apply(&mut self, watched: Watched, now: &Now) -> Vec<Change> {
+        let is_pod = matches!(watched, Watched::Pod(_));
+        let applied = self.objects.apply(watched, now.time());
+        self.caches.pools_are_stale |= applied.touches_pools;
+        if applied.bound.is_some_and(|pod| self.nominations.machine_of(&pod).is_some()) {
+            self.binding.last_bound = now.time();
+        }
+        if is_pod {
+            self.renominate_at(now.soon());
+        }
+        for change in &applied.changes {
+            match change {
+                Change::Machine(name, old) => self.machine_changed(name, old.as_deref(), now),
+                Change::Node(name, _) => {
+                    if let Some(machine) = self.objects.machine_named(name).cloned() {
+                        self.learn_from(&machine);
+                    }
+                }
+                _ => {}
+            }
+        }
+        applied.changes
+    }
+
+    pub(crate) fn forbid(&mut self, name: ConfigMapName) -> Change {
+        if self.objects.config.map(name).forbid() {
+            warn!(name = name.as_str(), "may not read a ConfigMap; the checks that need it say Unknown");
+        }
+        Change::Incidental
+    }
+
+    /// Leaves out of plans what a launch found unavailable.
+    pub(crate) fn avoid(&mut self, failed: Vec<SetAside>, os: Option<Os>, now: Timestamp) -> Change {
+        let until = after(now, self.settings.unavailable_offering_ttl);
+        failed.into_iter().for_each(|each| self.backoffs.avoid(each, os, until));
+        Change::Other
+    }
+
+    pub(crate) fn update(&mut self, update: Update, now: Timestamp) -> Change {
+        match update {
+            Update::Region(answer) => {
+                self.pools.discovered.set_region(answer, now);
+                return self.refresh_pools_next();
+            }
+            Update::Template(template, answer) => {
+                self.pools.discovered.set_template(&template, answer);
+                return self.refresh_pools_next();
+            }
+            Update::WithholdKarpenterKinds(withheld) => {
+                self.objects.provisioners.withhold_karpenters(withheld);
+                self.objects.templates.withhold_karpenters(withheld);
+                return self.refresh_pools_next();
+            }
+            Update::WantPlan => return Change::PlanWanted,
+            Update::PlanningLaunches => {
+                self.move_plans.planning(&self.objects);
+                return Change::Incidental;
+            }
+            Update::LaunchesPlanned(Some(planned)) => {
+                self.move_plans.planned(&planned.plan, &self.objects, &self.pools);
+                return Change::Incidental;
+            }
+            Update::LaunchesPlanned(None) => {
+                self.move_plans.forget_rooms();
+                return Change::Incidental;
+            }
+            Update::MovesPlanned(planned) => return Change::MovesPlanned(planned),
+            Update::LaunchFailed(provisioner, decided, message) => {
+                self.backoffs.fail(&provisioner, decided, &message, self.settings.launch_backoff, now);
+            }
+            Update::LaunchSucceeded(provisioner) => self.backoffs.forgive(&provisioner),
+            Update::SetAside(offerings, until) => self.backoffs.set_aside(offerings, until),
+            Update::HoldBack(workload, pause) => self.backoffs.set_workload(workload, pause),
+            Update::Seats(machine, seats) => {
+                self.objects.machines.set_seats(machine, seats);
+                self.renominate_at(now);
+            }
+            Update::Tolerated(pods, machine) => {
+                pods.iter().for_each(|pod| self.objects.pods.admit(pod, &machine));
+                return Change::Incidental;
+            }
+            Update::TolerationRefused(machine) => _ = self.refused_tolerations.insert(machine),
+            Update::Due(reason, machines) => _ = self.due.insert(reason, machines),
+            Update::MoveBegun(id, assigned) => _ = self.move_plans.assigned.insert(id, assigned),
+            Update::MoveEnded(id) => self.move_plans.end(&id),
+            Update::AwaitPods(provisioner, entry) => {
+                let settling = &mut self.rollouts.entry(provisioner).or_default().settling;
+                if settling.iter().all(|known| known.machine != entry.machine) {
+                    settling.push(entry);
+                }
+            }
+            Update::StillSettling(provisioner, all) => self.rollouts.entry(provisioner).or_default().settling = all,
+            Update::RolloutFailure(provisioner, it) => self.rollouts.entry(provisioner).or_default().setback = it,
+        }
+        Change::Pacing
+    }
+
+    /// Works out again what is stale, and forgets what has expired. While Machines are being created, the nominations
+    /// wait for the last of them.
+    pub(crate) fn refresh(&mut self, is_creating: bool, now: &Now) -> Vec<Change> {
+        let mut changes = Vec::new();
+        if std::mem::take(&mut self.caches.pools_are_stale) {
+            let found = self.pools.refresh(&self.objects, now.time());
+            found.revised.iter().for_each(|name| self.backoffs.forgive(name));
+            self.rollouts.retain(|name, _| self.objects.provisioners.get(name).is_some());
+            changes.extend((!found.revised.is_empty()).then_some(Change::Revised));
+            changes.extend(found.changed.then_some(Change::Pools));
+            changes.extend(found.recounted.then_some(Change::Other));
+        }
+        changes.extend(self.backoffs.expire(now).then_some(Change::Pools));
+        changes.extend(self.objects.pods.lapse_protection(now).then_some(Change::Other));
+        self.objects.constraints.refresh_daemons(self.objects.config.windows_ipam() != Some(false));
+        // A Machine that another leader planned must not launch before it is known whether its pods still need it.
+        if (self.caches.machine_is_new && !is_creating)
+            || self.caches.nominations_due.is_some_and(|it| now.has_reached(it))
+        {
+            (self.caches.machine_is_new, self.caches.nominations_due) = (false, None);
+            self.nominations = Nominations::new(&self.objects);
+            let waiting = self.nominations.waiting();
+            self.binding.backlog = if waiting == 0 { 0 } else { self.binding.backlog.max(waiting) };
+        }
+        if now.time() >= after(self.caches.last_sweep, SWEEP_INTERVAL) {
+            self.caches.last_sweep = now.time();
+            self.objects.pods.sweep(|node| self.objects.nodes.get(node).is_some());
+        }
+        changes
+    }
+
+    fn machine_changed(&mut self, name: &str, old: Option<&Machine>, now: &Now) {
+        self.renominate_at(now.soon());
+        match (old, self.objects.machines.get(name)) {
+            (None, Some(_)) => self.caches.machine_is_new = true,
+            (Some(old), Some(new)) if new.is_usable() && !old.is_usable() => self.move_plans.forget_rooms(),
+            (Some(_), None) => _ = self.refused_tolerations.remove(name),
+            _ => {}
+        }
+    }
+
+    /// Learns the real memory of a Machine's type from its Node.
+    fn learn_from(&mut self, machine: &Machine) {
+        if let Some(node) = self.objects.node_of(machine).filter(|_| !machine.is_leaving()) {
+            let (instance_type, memory) = (machine.label(names::INSTANCE_TYPE), node.node.capacity.memory);
+            self.caches.pools_are_stale |= self.pools.learnt.learn(&machine.spec.template, instance_type, memory);
+        }
+    }
+
+    fn renominate_at(&mut self, time: Timestamp) {
+        self.caches.nominations_due = earliest(self.caches.nominations_due, Some(time));
+    }
+
+    fn refresh_pools_next(&mut self) -> Change {
+        self.caches.pools_are_stale = true;
+        Change::Definitions
     }
 }

@@ -5,17 +5,23 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, NodeCondition, Taint};
-use kube::api::ObjectMeta;
-use mullion_api::lower;
+use kube::core::ObjectMeta;
+use mullion_api::{Machine, lower};
 use mullion_model::names;
 
-use super::store::{Change, News, Store};
-use crate::watch::Parsed;
+use super::cause::Cause;
+use super::store::{Replaced, Store};
+use crate::effect::{Kind, Step};
+use crate::event::WatchEvent;
+use crate::object::{Subject, has_finalizer, without_finalizer};
 
 /// The label that takes a node out of load balancers.
 pub(crate) const EXCLUDED_FROM_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 /// Its value when Mullion has set it. Any other value is not ours to remove.
 pub(crate) const OUR_EXCLUSION: &str = "mullion";
+
+/// Why a Windows node that is Ready is not usable yet.
+pub(crate) const AWAITING_ADDRESSES: &str = "AwaitingPodAddresses";
 
 /// What is kept of a Node.
 #[derive(Clone, Debug, Default)]
@@ -69,7 +75,7 @@ impl NodeRecord {
     }
 
     pub(crate) fn has_finalizer(&self) -> bool {
-        self.meta.finalizers.iter().flatten().any(|finalizer| finalizer == names::FINALIZER)
+        has_finalizer(&self.meta)
     }
 
     pub(crate) fn is_deleted(&self) -> bool {
@@ -81,8 +87,32 @@ impl NodeRecord {
         self.node.labels.get(EXCLUDED_FROM_BALANCERS).map(String::as_str)
     }
 
-    pub(crate) fn subject(&self) -> crate::events::Subject {
-        crate::events::Subject::named::<Node>(None, self.name(), self.meta.uid.as_deref().unwrap_or_default())
+    /// What keeps a registered node from running its pods.
+    pub(crate) fn obstacle(&self, machine: &Machine) -> Option<Cause> {
+        if !self.ready {
+            return Some(Cause::new("NodeNotReady", "the Node is not Ready"));
+        }
+        let starting = |key: &str| machine.spec.startup_taints.iter().any(|taint| taint.key == key);
+        let mut taints = self.node.taints.iter().filter(|taint| taint.key != names::RESERVED_TAINT);
+        if let Some(taint) = taints.find(|taint| taint.is_transient() || starting(&taint.key)) {
+            return Some(Cause::new("AwaitingTaint", format!("the Node has the taint {taint}")));
+        }
+        let missing = machine.spec.awaited_resources.iter().find(|name| self.node.allocatable.get(name) == 0)?;
+        let reason = if missing == names::POD_ADDRESS { AWAITING_ADDRESSES } else { "AwaitingResource" };
+        Some(Cause::new(reason, format!("the Node advertises no {missing}")))
+    }
+
+    /// The next step towards its removal: deleting it, or letting go of it once it has been deleted.
+    pub(crate) fn removal(&self) -> Step {
+        let meta = Box::new(self.meta.clone());
+        match self.is_deleted() {
+            true => Step::SetFinalizers(Kind::Node, meta, without_finalizer(&self.meta)),
+            false => Step::Delete(Kind::Node, meta),
+        }
+    }
+
+    pub(crate) fn subject(&self) -> Subject {
+        Subject::named::<Node>(None, self.name(), self.meta.uid.as_deref().unwrap_or_default())
     }
 }
 
@@ -115,16 +145,16 @@ impl Nodes {
         self.get(self.by_instance.get(id)?)
     }
 
-    pub(crate) fn apply(&mut self, news: News<Parsed<Node>>) -> Vec<Change<Arc<NodeRecord>>> {
+    pub(crate) fn apply(&mut self, event: WatchEvent<Node>) -> Vec<Replaced<Arc<NodeRecord>>> {
         // A Node that has become unreadable keeps its last record: its Machine must not think it gone.
-        let last = news.unreadable().and_then(|unreadable| self.store.get(unreadable.metadata.name.as_deref()?));
+        let last = event.unreadable().and_then(|unreadable| self.store.get(unreadable.metadata.name.as_deref()?));
         let last = last.cloned();
-        let changes = self.store.apply(news, |parsed| match parsed.0 {
+        let changes = self.store.apply(event, |parsed| match parsed.0 {
             Ok(node) => Arc::new(NodeRecord::new(*node)),
             Err(unreadable) => last
                 .unwrap_or_else(|| NodeRecord::new(Node { metadata: unreadable.metadata, ..Node::default() }).into()),
         });
-        for Change { key, old } in &changes {
+        for Replaced { key, old } in &changes {
             if let Some(id) = old.as_ref().and_then(|old| old.instance_id.as_ref())
                 && self.by_instance.get(id) == Some(key)
             {

@@ -6,14 +6,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
-use mullion_api::lower::Lowerer;
+use mullion_api::lower::{Lowerer, Tally};
 use mullion_model::{Pod, PodKind, Resources, names};
 
-use super::store::{Change, News, Store};
-use crate::karpenter;
-use crate::scope::Scope;
-use crate::watch::Parsed;
-use crate::writer::PodRef;
+use super::karpenter_pods::serves_old_kinds;
+use super::store::{Replaced, Store};
+use crate::effect::Measurement;
+use crate::event::WatchEvent;
+use crate::object::PodRef;
+use crate::settings::PodScope;
+use crate::time::{Now, between};
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 
@@ -32,13 +34,13 @@ pub(crate) struct PodRecord {
     /// The Machines whose reserved nodes it tolerates, while it is unbound.
     pub admitted_to: Vec<String>,
     protected_until: Option<Timestamp>,
-    /// Whether some other autoscaler answers for it.
-    out_of_scope: bool,
+    /// Whether some other autoscaler answers for it, or a scheduling gate holds it back.
+    passed_over: bool,
     is_old_karpenter: bool,
 }
 
 impl PodRecord {
-    fn new(pod: &core::Pod, lowerer: &mut Lowerer, scope: &Scope, now: Timestamp) -> Option<Self> {
+    fn new(pod: &core::Pod, lowerer: &mut Lowerer, scope: &PodScope, now: Timestamp) -> Option<Self> {
         let (lowered, spec) = (lowerer.pod(pod, now)?, pod.spec.as_ref()?);
         let tolerations = spec.tolerations.as_deref().unwrap_or_default();
         let ours = tolerations.iter().filter(|toleration| toleration.key.as_deref() == Some(names::RESERVED_TAINT));
@@ -52,8 +54,8 @@ impl PodRecord {
             has_tolerations: !tolerations.is_empty(),
             admitted_to: ours.filter(|_| lowered.pod.node.is_none()).filter_map(|ours| ours.value.clone()).collect(),
             protected_until: lowered.protected_until,
-            out_of_scope: !scope.covers(&lowered.pod),
-            is_old_karpenter: karpenter::serves_old_kinds(pod),
+            passed_over: !scope.covers(&lowered.pod) || spec.scheduling_gates.iter().flatten().next().is_some(),
+            is_old_karpenter: serves_old_kinds(pod),
             pod: Arc::new(lowered.pod),
         })
     }
@@ -63,7 +65,7 @@ impl PodRecord {
     pub(crate) fn needs_place(&self) -> bool {
         let pod = &self.pod;
         let refused = self.unschedulable || pod.spec.unsupported.is_some();
-        refused && !self.out_of_scope && pod.node.is_none() && pod.reserved.is_none() && pod.is_movable()
+        refused && !self.passed_over && pod.node.is_none() && pod.reserved.is_none() && pod.is_movable()
     }
 
     pub(crate) fn reference(&self, key: &Arc<str>) -> PodRef {
@@ -73,7 +75,7 @@ impl PodRecord {
 
 /// The pods that are bound to one node.
 #[derive(Debug, Default)]
-pub(crate) struct Tenants {
+pub(crate) struct BoundPods {
     keys: BTreeSet<Arc<str>>,
     pub requested: Resources,
     /// When a pod that is not the node's own last came or went.
@@ -85,9 +87,10 @@ pub(crate) struct Tenants {
 pub(crate) struct Pods {
     store: Store<Option<PodRecord>>,
     lowerer: Lowerer,
-    pub scope: Scope,
+    pub scope: PodScope,
     old_karpenters: BTreeSet<Arc<str>>,
-    by_node: HashMap<Arc<str>, Tenants>,
+    by_node: HashMap<Arc<str>, BoundPods>,
+    by_owner: HashMap<Arc<str>, Tally>,
     pending: BTreeSet<Arc<str>>,
     /// The pods whose protection lapses.
     protected: BTreeSet<(Timestamp, Arc<str>)>,
@@ -120,9 +123,10 @@ impl Pods {
         self.pending.len()
     }
 
-    /// When the oldest pod that waits for a node was created.
-    pub(crate) fn pending_since(&self) -> Option<Timestamp> {
-        self.pending.iter().filter_map(|key| Some(self.get(key)?.created)).min()
+    /// How many pods wait for a node, and the age of the oldest.
+    pub(crate) fn measure_pending(&self, now: Timestamp) -> Measurement {
+        let oldest = self.pending().map(|(_, record)| record.created).min();
+        Measurement::PendingPods(self.pending.len(), between(oldest.unwrap_or(now), now))
     }
 
     /// A pod of a Karpenter that serves the `v1alpha5` kinds.
@@ -130,18 +134,24 @@ impl Pods {
         self.old_karpenters.first()
     }
 
-    pub(crate) fn tenants(&self, node: &str) -> Option<&Tenants> {
+    pub(crate) fn bound_to(&self, node: &str) -> Option<&BoundPods> {
         self.by_node.get(node)
     }
 
     /// The pods that are bound to a node.
     pub(crate) fn on(&self, node: &str) -> impl Iterator<Item = (&Arc<str>, &PodRecord)> + use<'_> {
-        let keys = self.tenants(node).into_iter().flat_map(|tenants| &tenants.keys);
+        let keys = self.bound_to(node).into_iter().flat_map(|bound| &bound.keys);
         keys.filter_map(|key| Some((key, self.get(key)?)))
     }
 
+    /// How many of an owner's pods are Ready, and how many are not.
+    pub(crate) fn tally(&self, owner: &str) -> Tally {
+        self.by_owner.get(owner).copied().unwrap_or_default()
+    }
+
+    /// Whether the node has a workload's pod that is not being deleted.
     pub(crate) fn has_workload_on(&self, node: &str) -> bool {
-        self.on(node).any(|(_, record)| record.pod.kind == PodKind::Workload)
+        self.on(node).any(|(_, record)| record.pod.is_movable())
     }
 
     /// Notes a toleration that has been added, ahead of the watch.
@@ -154,26 +164,31 @@ impl Pods {
         }
     }
 
-    pub(crate) fn apply(&mut self, news: News<Parsed<core::Pod>>, now: Timestamp) -> Vec<Change<Option<PodRecord>>> {
+    pub(crate) fn apply(&mut self, event: WatchEvent<core::Pod>, now: Timestamp) -> Vec<Replaced<Option<PodRecord>>> {
         let changes =
-            self.store.apply(news, |parsed| PodRecord::new(&*parsed.0.ok()?, &mut self.lowerer, &self.scope, now));
-        for Change { key, old } in &changes {
+            self.store.apply(event, |parsed| PodRecord::new(&*parsed.0.ok()?, &mut self.lowerer, &self.scope, now));
+        for Replaced { key, old } in &changes {
             let (old, new) = (old.as_ref().and_then(Option::as_ref), self.store.get(key).and_then(Option::as_ref));
             let place = |record: Option<&PodRecord>| record.and_then(|it| Some((it.pod.node.clone()?, it.uid.clone())));
             let moved = place(old) != place(new);
             for (record, arrives) in [(old, false), (new, true)] {
                 let Some(PodRecord { pod, .. }) = record else { continue };
+                if let Some(owner) = pod.owner.as_ref().filter(|_| !pod.terminating) {
+                    let tally = self.by_owner.entry(owner.clone()).or_default();
+                    let count = if pod.ready { &mut tally.ready } else { &mut tally.unready };
+                    *count = if arrives { *count + 1 } else { *count - 1 };
+                }
                 let Some(node) = &pod.node else { continue };
-                let tenants = self.by_node.entry(node.clone()).or_default();
+                let bound = self.by_node.entry(node.clone()).or_default();
                 if arrives {
-                    tenants.keys.insert(key.clone());
-                    tenants.requested += &pod.spec.requests;
+                    bound.keys.insert(key.clone());
+                    bound.requested += &pod.spec.requests;
                 } else {
-                    tenants.keys.remove(key);
-                    tenants.requested -= &pod.spec.requests;
+                    bound.keys.remove(key);
+                    bound.requested -= &pod.spec.requests;
                 }
                 if moved && pod.kind == PodKind::Workload {
-                    tenants.changed = now;
+                    bound.changed = now;
                 }
             }
             match new.is_some_and(PodRecord::needs_place) {
@@ -192,20 +207,23 @@ impl Pods {
         changes
     }
 
-    /// Ends the protection of pods whose time is up.
-    pub(crate) fn lapse_protection(&mut self, now: Timestamp) {
-        while self.protected.first().is_some_and(|(until, _)| *until <= now) {
+    /// Ends the protection of pods whose time is up, and says whether there was one.
+    pub(crate) fn lapse_protection(&mut self, now: &Now) -> bool {
+        let before = self.protected.len();
+        while self.protected.first().is_some_and(|(until, _)| now.has_reached(*until)) {
             if let Some((_, key)) = self.protected.pop_first()
                 && let Some(Some(record)) = self.store.get_mut(&key)
             {
                 Arc::make_mut(&mut record.pod).protected_by = None;
             }
         }
+        self.protected.len() < before
     }
 
     /// Frees what only departed pods and nodes were using.
     pub(crate) fn sweep(&mut self, node_exists: impl Fn(&str) -> bool) {
-        self.by_node.retain(|node, tenants| !tenants.keys.is_empty() || node_exists(node));
+        self.by_node.retain(|node, bound| !bound.keys.is_empty() || node_exists(node));
+        self.by_owner.retain(|_, tally| *tally != Tally::default());
         self.lowerer.sweep();
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kube::Resource;
-use kube::api::ObjectMeta;
-use kube::runtime::watcher::Event;
+use kube::core::ObjectMeta;
 
-use crate::watch::{Parsed, Unreadable};
+use crate::event::WatchEvent;
+use crate::object::Parsed;
 
 /// Lowered objects by `name` or `namespace/name`.
 #[derive(Debug)]
@@ -25,33 +25,9 @@ struct Entry<T> {
     value: T,
 }
 
-/// News of one kind of object.
-pub(crate) enum News<K> {
-    /// From the watch.
-    Watched(Event<K>),
-    /// The reply to a create.
-    Created(K),
-    /// The reply to any other request. The watch may be ahead of it, or behind.
-    Replied(K),
-    /// The API server said that the object of this key and version does not exist.
-    Gone(Box<ObjectMeta>),
-}
-
-impl<K> News<Parsed<K>> {
-    /// The object that the news brings, if it does not fit its type.
-    pub(crate) fn unreadable(&self) -> Option<&Unreadable> {
-        match self {
-            Self::Watched(Event::Apply(object) | Event::InitApply(object))
-            | Self::Created(object)
-            | Self::Replied(object) => object.0.as_ref().err().map(Box::as_ref),
-            _ => None,
-        }
-    }
-}
-
 /// An entry that was added, replaced or removed. The store has the new value, if there is one.
 #[derive(Debug)]
-pub(crate) struct Change<T> {
+pub(crate) struct Replaced<T> {
     pub key: Arc<str>,
     pub old: Option<T>,
 }
@@ -84,27 +60,30 @@ impl<T> Store<T> {
         self.entries.iter().map(|(key, entry)| (key, &entry.value))
     }
 
-    pub(crate) fn values(&self) -> impl Iterator<Item = &T> {
+    pub(crate) fn values(&self) -> impl Iterator<Item = &T> + Clone {
         self.entries.values().map(|entry| &entry.value)
     }
 
-    /// Takes in news, unless the store already knows better.
-    pub(crate) fn apply<K: Resource>(&mut self, news: News<K>, lower: impl FnOnce(K) -> T) -> Vec<Change<T>> {
-        let (object, listed) = match news {
-            News::Watched(Event::Init) => {
+    /// Takes in an event, unless the store already knows better.
+    pub(crate) fn apply<K: Resource>(
+        &mut self,
+        event: WatchEvent<K>,
+        lower: impl FnOnce(Parsed<K>) -> T,
+    ) -> Vec<Replaced<T>> {
+        let (object, listed) = match event {
+            WatchEvent::Listing => {
                 (self.listing, self.synced) = (self.listing + 1, false);
                 return Vec::new();
             }
-            News::Watched(Event::InitDone) => {
+            WatchEvent::ListingEnded => {
                 self.synced = true;
                 let unlisted = self.entries.extract_if(.., |_, entry| entry.listing != self.listing);
-                return unlisted.map(|(key, entry)| Change { key, old: Some(entry.value) }).collect();
+                return unlisted.map(|(key, entry)| Replaced { key, old: Some(entry.value) }).collect();
             }
-            News::Watched(Event::Delete(object)) => return self.remove(object.meta()),
-            News::Gone(meta) => return self.remove(&meta),
-            News::Replied(object) if self.get(&key(object.meta())).is_none() => return Vec::new(),
-            News::Watched(Event::InitApply(object)) => (object, true),
-            News::Watched(Event::Apply(object)) | News::Created(object) | News::Replied(object) => (object, false),
+            WatchEvent::Deleted(meta) => return self.remove(&meta),
+            WatchEvent::Replied(object) if self.get(&key(object.meta())).is_none() => return Vec::new(),
+            WatchEvent::Listed(object) => (object, true),
+            WatchEvent::Applied(object) | WatchEvent::Replied(object) => (object, false),
         };
         let (key, version) = (key(object.meta()), version(object.meta()));
         let key = match self.entries.get_key_value(key.as_str()) {
@@ -120,16 +99,16 @@ impl<T> Store<T> {
             }
         }
         let old = self.entries.insert(key.clone(), Entry { version, listing: self.listing, value: lower(object) });
-        vec![Change { key, old: old.map(|entry| entry.value) }]
+        vec![Replaced { key, old: old.map(|entry| entry.value) }]
     }
 
-    fn remove(&mut self, meta: &ObjectMeta) -> Vec<Change<T>> {
+    fn remove(&mut self, meta: &ObjectMeta) -> Vec<Replaced<T>> {
         let key = key(meta);
         if self.entries.get(key.as_str()).is_some_and(|known| known.version > version(meta)) {
             return Vec::new();
         }
         let removed = self.entries.remove_entry(key.as_str());
-        removed.map(|(key, entry)| Change { key, old: Some(entry.value) }).into_iter().collect()
+        removed.map(|(key, entry)| Replaced { key, old: Some(entry.value) }).into_iter().collect()
     }
 }
 
@@ -146,42 +125,41 @@ fn version(meta: &ObjectMeta) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use Event::{Apply, Delete, Init, InitApply, InitDone};
-    use News::{Created, Replied, Watched};
+    use WatchEvent::*;
     use k8s_openapi::api::core::v1::Node;
 
     use super::*;
 
-    fn at(version: u64) -> Node {
+    fn at(version: u64) -> Parsed<Node> {
         let metadata =
             ObjectMeta { name: Some("a".into()), resource_version: Some(version.to_string()), ..Default::default() };
-        Node { metadata, ..Default::default() }
+        Node { metadata, ..Default::default() }.into()
+    }
+
+    fn gone(version: u64) -> WatchEvent<Node> {
+        Deleted(Box::new(at(version).meta().clone()))
     }
 
     #[test]
-    fn the_newest_version_wins_in_whatever_order_news_comes() {
+    fn the_newest_version_wins_in_whatever_order_events_come() {
         let cases = [
-            ("a write hides older events", vec![Watched(Apply(at(1))), Replied(at(3)), Watched(Apply(at(2)))], Some(3)),
-            ("a late reply changes nothing", vec![Watched(Apply(at(4))), Replied(at(3))], Some(4)),
-            ("nor does it revive", vec![Watched(Apply(at(1))), Watched(Delete(at(3))), Replied(at(2))], None),
-            ("a namesake's deletion is passed over", vec![Created(at(5)), Watched(Delete(at(3)))], Some(5)),
-            ("a listing drops what it lacks", vec![Created(at(5)), Watched(Init), Watched(InitDone)], None),
-            ("but not what was made meanwhile", vec![Watched(Init), Created(at(5)), Watched(InitDone)], Some(5)),
+            ("a write hides older events", vec![Applied(at(1)), Replied(at(3)), Applied(at(2))], Some(3)),
+            ("a late reply changes nothing", vec![Applied(at(4)), Replied(at(3))], Some(4)),
+            ("nor does it revive", vec![Applied(at(1)), gone(3), Replied(at(2))], None),
+            ("a namesake's deletion is passed over", vec![Applied(at(5)), gone(3)], Some(5)),
+            ("a listing drops what it lacks", vec![Applied(at(5)), Listing, ListingEnded], None),
+            ("but not what was made meanwhile", vec![Listing, Applied(at(5)), ListingEnded], Some(5)),
             (
                 "nor what was written meanwhile",
-                vec![Created(at(1)), Watched(Init), Replied(at(3)), Watched(InitApply(at(2))), Watched(InitDone)],
+                vec![Applied(at(1)), Listing, Replied(at(3)), Listed(at(2)), ListingEnded],
                 Some(3),
             ),
-            (
-                "a restored etcd is believed",
-                vec![Created(at(9)), Watched(Init), Watched(InitApply(at(2))), Watched(InitDone)],
-                Some(2),
-            ),
+            ("a restored etcd is believed", vec![Applied(at(9)), Listing, Listed(at(2)), ListingEnded], Some(2)),
         ];
-        for (behaviour, all_news, expected) in cases {
+        for (behaviour, events, expected) in cases {
             let mut store = Store::default();
-            for news in all_news {
-                store.apply(news, |node| version(&node.metadata));
+            for event in events {
+                store.apply(event, |node| version(node.meta()));
             }
             assert_eq!(store.get("a").copied(), expected, "{behaviour}");
         }

@@ -7,8 +7,8 @@ use k8s_openapi::api::storage::v1::{CSINode, StorageClass, VolumeAttachment};
 use mullion_api::lower::{self, Storage};
 use mullion_model::{Claim, Pod};
 
-use super::store::{Change, News, Store};
-use crate::watch::Parsed;
+use super::store::{Replaced, Store};
+use crate::event::WatchEvent;
 
 #[derive(Default)]
 pub(crate) struct Volumes {
@@ -52,8 +52,8 @@ impl Volumes {
         attached.filter(|attachment| !used.contains(&attachment.volume)).count()
     }
 
-    pub(crate) fn apply_claim(&mut self, news: News<Parsed<PersistentVolumeClaim>>) {
-        let changes = self.claims.apply(news, |parsed| {
+    pub(crate) fn apply_claim(&mut self, event: WatchEvent<PersistentVolumeClaim>) {
+        let changes = self.claims.apply(event, |parsed| {
             let claim = parsed.0.ok()?;
             self.storage.set_claim(&claim);
             claim.spec?.volume_name
@@ -61,28 +61,28 @@ impl Volumes {
         removed(&self.claims, &changes).for_each(|key| self.storage.remove_claim(key));
     }
 
-    pub(crate) fn apply_volume(&mut self, news: News<Parsed<PersistentVolume>>) {
-        let changes = self.volumes.apply(news, |parsed| parsed.0.iter().for_each(|it| self.storage.set_volume(it)));
+    pub(crate) fn apply_volume(&mut self, event: WatchEvent<PersistentVolume>) {
+        let changes = self.volumes.apply(event, |parsed| parsed.0.iter().for_each(|it| self.storage.set_volume(it)));
         removed(&self.volumes, &changes).for_each(|key| self.storage.remove_volume(key));
     }
 
-    pub(crate) fn apply_class(&mut self, news: News<Parsed<StorageClass>>) {
-        let changes = self.classes.apply(news, |parsed| parsed.0.iter().for_each(|it| self.storage.set_class(it)));
+    pub(crate) fn apply_class(&mut self, event: WatchEvent<StorageClass>) {
+        let changes = self.classes.apply(event, |parsed| parsed.0.iter().for_each(|it| self.storage.set_class(it)));
         removed(&self.classes, &changes).for_each(|key| self.storage.remove_class(key));
     }
 
-    pub(crate) fn apply_limits(&mut self, news: News<Parsed<CSINode>>) {
-        self.limits.apply(news, |parsed| parsed.0.map(|node| lower::volume_limits(&node)).unwrap_or_default());
+    pub(crate) fn apply_limits(&mut self, event: WatchEvent<CSINode>) {
+        self.limits.apply(event, |parsed| parsed.0.map(|node| lower::volume_limits(&node)).unwrap_or_default());
     }
 
-    pub(crate) fn apply_attachment(&mut self, news: News<Parsed<VolumeAttachment>>) {
-        self.attachments.apply(news, |parsed| {
+    pub(crate) fn apply_attachment(&mut self, event: WatchEvent<VolumeAttachment>) {
+        self.attachments.apply(event, |parsed| {
             let spec = parsed.0.ok()?.spec;
             Some(Attachment { node: spec.node_name, volume: spec.source.persistent_volume_name? })
         });
     }
 }
 
-fn removed<'a, T>(store: &'a Store<T>, changes: &'a [Change<T>]) -> impl Iterator<Item = &'a str> {
+fn removed<'a, T>(store: &'a Store<T>, changes: &'a [Replaced<T>]) -> impl Iterator<Item = &'a str> {
     changes.iter().map(|change| &*change.key).filter(|key| store.get(key).is_none())
 }

@@ -1,0 +1,128 @@
+//! Turning planned nodes into Machines.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use mullion_api::Machine;
+use mullion_api::machine::{MachineSpec, Offer, ResourceList, Seats};
+use mullion_api::upkeep::MoveRef;
+use mullion_model::{PlannedNode, Pod, Pool, names};
+use tracing::info;
+
+use super::context::Context;
+use super::tasks::{Key, Task};
+use crate::effect::Step;
+use crate::state::State;
+use crate::state::backoffs::workload_of;
+use crate::state::machines::name_stem;
+use crate::state::nominations::suits;
+
+/// A Machine keeps its offers until it has launched, so their number bounds its size.
+const MOST_OFFERS: usize = 200;
+const MOST_WORKLOADS: usize = 20;
+
+/// Creates a Machine for each planned node. `pools` are those of the plan's snapshot.
+///
+/// Each Provisioner's Machines are created in order, up to the first that fails. So of two leaders with the same plan,
+/// the one that finds a name taken launches nothing more.
+pub(super) fn create_machines<'a>(
+    nodes: impl IntoIterator<Item = &'a PlannedNode>,
+    pools: &[Arc<Pool>],
+    by: Option<&MoveRef>,
+    cx: &mut Context,
+) {
+    let mut queues: BTreeMap<&str, (u64, BTreeMap<&str, u64>, Vec<Step>)> = BTreeMap::new();
+    for node in nodes {
+        let (PlannedNode { provisioner, instance_type, zone, hourly_price, .. }, stem) =
+            (node, name_stem(&node.provisioner));
+        let (number, provisioners, steps) =
+            queues.entry(stem).or_insert_with(|| (last_number(stem, cx), BTreeMap::new(), Vec::new()));
+        *number += 1;
+        let name = format!("{stem}-{number}");
+        info!(machine = name, instance_type, zone, %hourly_price, pods = node.pods.len(), "planned a node");
+        let mut machine = machine_for(cx.state, &name, node, pools.iter().find(|pool| pool.name == *provisioner));
+        machine.status.upkeep.launched_by = by.cloned();
+        machine.status.phase = Some(machine.phase());
+        provisioners.insert(provisioner, *number);
+        steps.push(Step::CreateMachine(Box::new(machine)));
+    }
+    for (_, provisioners, steps) in queues.into_values() {
+        let keys = provisioners.into_iter().map(|(provisioner, last)| Key::NewMachines(provisioner.to_owned(), last));
+        cx.start(keys.fold(Task::new(Key::Creation, "cannot create a Machine", steps), Task::holding));
+    }
+}
+
+/// Numbers that were taken by a creation which has ended are forgotten: a leader that has lost a name to another must
+/// try that one's next, and not skip ahead of it.
+fn last_number(stem: &str, cx: &Context) -> u64 {
+    let taken = cx.tasks.new_machines().filter(|(provisioner, _)| name_stem(provisioner) == stem);
+    taken.map(|(_, last)| last).fold(cx.objects.machines.sequence(stem), u64::max)
+}
+
+/// Gives a pod a seat, beside its like.
+pub(super) fn add_seat(all: &mut Vec<Seats>, pod: &Pod) {
+    match all.iter_mut().find(|seats| suits(seats, pod)) {
+        Some(seats) => seats.pods.push(pod.id()),
+        None => all.push(Seats {
+            owner: pod.owner.as_deref().map(str::to_owned),
+            requests: ResourceList(pod.spec.requests.clone()),
+            pods: vec![pod.id()],
+        }),
+    }
+}
+
+fn machine_for(state: &State, name: &str, node: &PlannedNode, pool: Option<&Arc<Pool>>) -> Machine {
+    let shape = pool.and_then(|pool| {
+        pool.shapes.iter().find(|it| it.instance_type.name == node.instance_type && it.platform == node.platform)
+    });
+    let addresses = (node.allocatable.addresses > 0).then(|| names::POD_ADDRESS.to_owned());
+    let mut machine = Machine::new(
+        name,
+        MachineSpec {
+            provisioner: node.provisioner.clone(),
+            capacity: ResourceList(node.capacity.clone()),
+            allocatable: ResourceList(node.allocatable.clone()),
+            awaited_resources: addresses.into_iter().chain(node.requested.extended.keys().cloned()).collect(),
+            headroom: node.headroom > 0,
+            volume_limit: shape.map(|shape| shape.volume_limit),
+            disk_micro_dollars: node.hourly_disk_price.micros(),
+            ..MachineSpec::default()
+        },
+    );
+    machine.metadata.labels = Some((*node.labels).clone());
+    machine.status.offers = offers(node, pool.map(Arc::as_ref));
+    if let Some(source) = state.pools.source(&node.provisioner) {
+        let (recipe, Machine { spec, status, .. }) = (&source.recipe, &mut machine);
+        spec.template = recipe.template_name().to_owned();
+        spec.annotations = recipe.annotations().clone();
+        spec.taints = recipe.provisioner().spec.taints.clone();
+        spec.startup_taints = recipe.provisioner().spec.startup_taints.clone();
+        status.provisioner_hash = recipe.hashes().provisioner.clone();
+        status.template_hash = recipe.hashes().template.clone();
+    }
+    let mut workloads = BTreeSet::new();
+    for record in node.pods.iter().filter_map(|pod| state.objects.pods.get(pod)) {
+        add_seat(&mut machine.status.seats, &record.pod);
+        workloads.insert(workload_of(&record.pod));
+    }
+    machine.status.launched_for = workloads.into_iter().take(MOST_WORKLOADS).collect();
+    machine
+}
+
+/// The planned offering and then its fallbacks, with one subnet for each type and zone.
+fn offers(node: &PlannedNode, pool: Option<&Pool>) -> Vec<Offer> {
+    let planned = (node.instance_type.as_str(), node.zone.as_str(), &node.subnet, node.hourly_price);
+    let fallbacks = node.fallbacks.iter().filter_map(|fallback| {
+        let (shape, subnet) = (pool?.shapes.get(fallback.shape)?, pool?.subnets.get(fallback.subnet)?);
+        Some((shape.instance_type.name.as_str(), &*subnet.zone.name, &subnet.id, fallback.price))
+    });
+    let mut seen = BTreeSet::new();
+    let distinct = std::iter::once(planned).chain(fallbacks).filter(|(name, zone, ..)| seen.insert((*name, *zone)));
+    let offers = distinct.map(|(instance_type, zone, subnet, price)| Offer {
+        instance_type: instance_type.to_owned(),
+        zone: zone.to_owned(),
+        subnet_id: subnet.clone(),
+        hourly_micro_dollars: price.micros(),
+    });
+    offers.take(MOST_OFFERS).collect()
+}

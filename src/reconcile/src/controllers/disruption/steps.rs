@@ -1,0 +1,67 @@
+//! The writes that take a move forward, or undo it.
+
+use std::sync::Arc;
+
+use mullion_api::Machine;
+use mullion_api::upkeep::MovePhase;
+use mullion_model::{DisruptionReason, Price};
+use tracing::info;
+
+use super::rollouts;
+use crate::controllers::context::Context;
+use crate::controllers::removal::delete;
+use crate::controllers::tasks::Task;
+use crate::effect::{MachineEdit, Measurement, Note, Step};
+use crate::state::move_step::CallOff;
+use crate::state::moves::Underway;
+use crate::state::pacing::await_pods;
+use crate::state::update::Update;
+
+pub(super) fn edit_all(machines: &[&Arc<Machine>], edit: &MachineEdit) -> Vec<Step> {
+    machines.iter().map(|&machine| Step::EditLatestMachine(machine.clone(), edit.clone())).collect()
+}
+
+pub(super) fn advance(Underway { record, members, .. }: &Underway, phase: MovePhase, cx: &mut Context) {
+    cx.start(Task::disrupting(members, edit_all(members, &MachineEdit::AdvanceMove(record.id.clone(), phase))));
+}
+
+pub(super) fn remove_members(Underway { record, members, .. }: &Underway, cx: &mut Context) {
+    let reason = DisruptionReason::from(record.reason);
+    let mut task = Task::disrupting(members, members.iter().map(|machine| delete(machine)));
+    if matches!(reason, DisruptionReason::Empty | DisruptionReason::Underutilized) {
+        task = task.then(Measurement::Saved(Price::from_micros(record.hourly_saving_micros)));
+    }
+    for machine in members {
+        let provisioner = &machine.spec.provisioner;
+        info!(machine = machine.name(), %reason, "removing a node");
+        await_pods(cx.state, machine, record.reason).into_iter().for_each(|update| cx.emit(update));
+        task = task.then(Measurement::Disrupted(provisioner.clone(), reason.to_string(), "removed"));
+        if record.launches > 0 {
+            task = task.then(Update::RolloutFailure(provisioner.clone(), None));
+        }
+    }
+    cx.start(task);
+}
+
+pub(super) fn call_off(Underway { record, members, replacements }: &Underway, cause: CallOff, cx: &mut Context) {
+    if let CallOff::NotLaunched | CallOff::NotJoined = cause {
+        rollouts::pause(members, &cause.to_string(), cause == CallOff::NotJoined, cx);
+    }
+    let is_wanted = |machine: &Machine| {
+        let expects_pods = cx.state.nominations.nominees(machine.name()).is_some_and(|it| !it.waiting.is_empty());
+        expects_pods || cx.objects.movable_pods(machine).next().is_some()
+    };
+    // Replacements first: once the records have gone, nothing would say that they are not needed.
+    let deletions = replacements.iter().filter(|machine| !is_wanted(machine)).map(|machine| delete(machine));
+    let mut task =
+        Task::disrupting(members, deletions.chain(edit_all(members, &MachineEdit::LeaveMove(record.id.clone()))));
+    let reason = DisruptionReason::from(record.reason).to_string();
+    for machine in members {
+        info!(machine = machine.name(), reason, %cause, "calling a move off");
+        let text = format!("the node stays, because {cause}");
+        task = task
+            .then(Note::warning(cx.objects.subject_of(machine), "DisruptionCalledOff", text))
+            .then(Measurement::Disrupted(machine.spec.provisioner.clone(), reason.clone(), "called_off"));
+    }
+    cx.start(task);
+}

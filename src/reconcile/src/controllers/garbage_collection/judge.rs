@@ -1,0 +1,127 @@
+//! What to do about each instance and Machine that lacks the other.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use mullion_api::Machine;
+use mullion_api::machine::{InstanceRecord, MachineSpec, ResourceList, Stage};
+use mullion_model::names;
+
+use crate::account::Instance;
+use crate::effect::claims;
+use crate::object::Subject;
+use crate::state::machines::name_stem;
+use crate::state::nodes::NodeRecord;
+use crate::state::objects::Objects;
+use crate::time::after;
+
+pub(super) enum Verdict {
+    /// Create this Machine for the instance of that Node.
+    Adopt(Box<Machine>, Subject),
+    Terminate(Instance),
+    /// Ask after an instance that the listing lacks.
+    LookUp {
+        machine: Arc<Machine>,
+        absence_counts: bool,
+    },
+    /// Remove what an orphan has left behind.
+    RemoveNode(Box<NodeRecord>),
+}
+
+/// `unclaimed` holds since when each instance has had no Machine, from one listing to the next.
+pub(super) fn judge(
+    objects: &Objects,
+    listing: &[Instance],
+    unclaimed: &mut BTreeMap<String, Timestamp>,
+    grace: Duration,
+    now: Timestamp,
+) -> Vec<Verdict> {
+    let mut verdicts = Vec::new();
+    let live: Vec<_> = listing.iter().filter(|instance| !instance.state.is_ending()).collect();
+    let mut earlier = std::mem::take(unclaimed);
+    for &instance in &live {
+        let named = objects.machines.get(&instance.machine);
+        let unreadable = named.is_none() && objects.machines.exists(&instance.machine);
+        if unreadable
+            || objects.machines.of_instance(&instance.id).is_some()
+            || named.is_some_and(|it| claims(it, instance))
+        {
+            continue;
+        }
+        let duplicate = named.is_some_and(|machine| machine.metadata.uid.as_ref() == Some(&instance.machine_uid));
+        // A node that has never been opened has no pods, and without a Provisioner nothing would ever remove it.
+        let is_wanted = |node: &NodeRecord| {
+            !node.has_taint(names::UNREGISTERED_TAINT) || objects.provisioners.get(&instance.provisioner).is_some()
+        };
+        let in_service = |node: &&NodeRecord| node.has_finalizer() || (node.ready && !duplicate && is_wanted(node));
+        if let Some(node) = objects.nodes.of_instance(&instance.id).filter(in_service) {
+            verdicts.push(Verdict::Adopt(Box::new(adopt(objects, instance, node, now)), node.subject()));
+            continue;
+        }
+        let since = earlier.remove(&instance.id).unwrap_or(now);
+        unclaimed.insert(instance.id.clone(), since);
+        if now >= after(since, grace) && !instance.machine.is_empty() {
+            verdicts.push(Verdict::Terminate(instance.clone()));
+        }
+    }
+
+    let live: HashSet<&str> = live.iter().map(|instance| instance.id.as_str()).collect();
+    let missing = objects.machines.values().filter(|machine| {
+        let ending = machine.status.conditions.get(Stage::Terminated.as_str()).is_some();
+        let answers = objects.node_of(machine).is_some_and(|node| node.ready);
+        !ending && !answers && machine.instance_id().is_some_and(|id| !live.contains(id))
+    });
+    let missing: Vec<_> = missing.collect();
+    // Many instances missing from an empty listing say more about the listing than about them.
+    let credible = !listing.is_empty() || missing.len() == 1;
+    verdicts.extend(missing.into_iter().map(|machine| {
+        let launched = machine.status.reached(Stage::Launched).unwrap_or(machine.created_at());
+        Verdict::LookUp { machine: machine.clone(), absence_counts: credible && now >= after(launched, grace) }
+    }));
+
+    // Someone has deleted the Node, and no Machine is left to take our finalizer off it.
+    let held = objects.nodes.values().filter(|node| node.is_deleted() && node.has_finalizer() && !node.ready);
+    let held = held.filter(|node| objects.machine_of(node).is_none());
+    let held = held.filter(|node| node.instance_id.as_deref().is_none_or(|id| !live.contains(id)));
+    verdicts.extend(held.map(|node| Verdict::RemoveNode(Box::new(node.clone()))));
+    verdicts
+}
+
+/// The Machine of an instance whose own was lost. It has no fingerprints, so only its image can drift.
+fn adopt(objects: &Objects, instance: &Instance, node: &NodeRecord, now: Timestamp) -> Machine {
+    let name = match instance.machine.is_empty() || objects.machines.exists(&instance.machine) {
+        true => format!("{}-{}x", name_stem(&instance.provisioner), instance.id),
+        false => instance.machine.clone(),
+    };
+    let template = objects.provisioner(&instance.provisioner).map(|it| it.spec.template_name().to_owned());
+    let spec = MachineSpec {
+        provisioner: instance.provisioner.clone(),
+        template: template.unwrap_or_default(),
+        capacity: ResourceList(node.node.capacity.clone()),
+        allocatable: ResourceList(node.node.allocatable.clone()),
+        ..MachineSpec::default()
+    };
+    let mut machine = Machine::new(&name, spec);
+    let mut labels = node.node.labels.clone();
+    labels.retain(|key, _| names::is_well_known(key));
+    let known = [
+        (names::PROVISIONER, instance.provisioner.as_str()),
+        (names::INSTANCE_TYPE, &instance.instance_type),
+        (names::ZONE, &instance.zone),
+        (names::CAPACITY_TYPE, instance.capacity_type.as_str()),
+    ];
+    labels.extend(known.map(|(key, value)| (key.to_owned(), value.to_owned())));
+    machine.metadata.labels = Some(labels);
+    let status = &mut machine.status;
+    let (id, image_id, subnet_id) = (instance.id.clone(), instance.image_id.clone(), instance.subnet_id.clone());
+    status.instance = Some(InstanceRecord { id, image_id, subnet_id, hourly_micro_dollars: None });
+    status.reach(Stage::Launched, instance.launched_at);
+    // It has been in service, so being NotReady now is a matter for repair and not for the time-out on joining.
+    if node.has_finalizer() {
+        status.reach(Stage::Usable, now);
+    }
+    machine.status.phase = Some(machine.phase());
+    machine
+}

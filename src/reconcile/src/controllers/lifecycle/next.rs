@@ -1,0 +1,100 @@
+//! A Machine's life, as a pure function from what is recorded and observed to the next action.
+//!
+//! Every action is safe to repeat, and none depends on the memory of an earlier one. That is what lets a restarted
+//! controller, or a second one, carry on.
+
+use std::time::Duration;
+
+use mullion_api::Machine;
+use mullion_api::machine::Stage;
+use mullion_model::names;
+
+use super::action::{Action, Observed};
+use super::{drain, join};
+use crate::object::has_finalizer;
+use crate::settings::Settings;
+use crate::state::cause::Cause;
+use crate::state::nodes::{NodeRecord, OUR_EXCLUSION};
+use crate::state::nominations::Nominees;
+use crate::state::pools::Readiness;
+use crate::time::Now;
+
+/// How long, and how often, a launch is tried when EC2 has not ruled it out.
+const LAUNCH_TIMEOUT: Duration = Duration::from_secs(300);
+const MOST_ATTEMPTS: u32 = 10;
+
+/// What to do next for a Machine, if anything.
+pub(super) fn next(machine: &Machine, observed: &Observed, settings: &Settings, now: &Now) -> Option<Action> {
+    let protected = has_finalizer(&machine.metadata);
+    if machine.deleted_at().is_some() {
+        return protected.then(|| leave(machine, observed, settings, now)).flatten();
+    }
+    if !protected {
+        return Some(Action::Protect);
+    }
+    if machine.is_leaving()
+        || observed.provisioner == Readiness::Deleted
+        || observed.node.is_some_and(NodeRecord::is_deleted)
+    {
+        return Some(Action::Delete);
+    }
+    if machine.status.instance.is_none() {
+        return launch(machine, observed, now).or_else(|| save_seats(observed));
+    }
+    save_seats(observed).or_else(|| join::next(machine, observed, settings, now)).or_else(|| {
+        let node = observed.node?;
+        if machine.spec.drain { drain::next(machine, node, observed, settings, now) } else { serve(machine, node) }
+    })
+}
+
+fn save_seats(observed: &Observed) -> Option<Action> {
+    observed.unsaved_seats.map(|seats| Action::SaveSeats(seats.to_vec()))
+}
+
+fn launch(machine: &Machine, observed: &Observed, now: &Now) -> Option<Action> {
+    let status = &machine.status;
+    let hopeless = status.attempts >= MOST_ATTEMPTS || now.has_waited(machine.created_at(), LAUNCH_TIMEOUT);
+    match observed.provisioner {
+        // EC2 may choose a fallback, whose size only the pool can tell.
+        Readiness::Unknown if !now.has_waited(machine.created_at().max(observed.leading_since), LAUNCH_TIMEOUT) => None,
+        // However long it takes: an instance may exist.
+        _ if status.request.is_some() => Some(Action::Settle),
+        Readiness::Broken(why) => Some(Action::Fail(Cause::new("ProvisionerNotReady", why))),
+        _ if observed.nominees == Some(&Nominees::default()) => {
+            Some(Action::Fail(Cause::new("Superseded", "its pods have found other places")))
+        }
+        _ if hopeless || status.offers.is_empty() => {
+            let last = status.conditions.get(Stage::Launched.as_str()).map(|condition| condition.message.as_str());
+            Some(Action::Fail(Cause::new("LaunchTimedOut", last.unwrap_or("no instance was launched in time"))))
+        }
+        _ => Some(Action::Launch),
+    }
+}
+
+/// Keeps the node's taint and label in step with what is recorded, so that a move is called off by forgetting it.
+fn serve(machine: &Machine, node: &NodeRecord) -> Option<Action> {
+    let tainted = node.has_taint(names::DISRUPTED_TAINT);
+    if machine.status.conditions.get(Stage::Drained.as_str()).is_some() {
+        Some(Action::Undrain)
+    } else if machine.is_departing() {
+        (!tainted).then_some(Action::Close { drain: false })
+    } else {
+        (tainted || node.exclusion() == Some(OUR_EXCLUSION)).then_some(Action::Reopen)
+    }
+}
+
+fn leave(machine: &Machine, observed: &Observed, settings: &Settings, now: &Now) -> Option<Action> {
+    let status = &machine.status;
+    if status.instance.is_none() {
+        return Some(if status.request.is_some() { Action::Settle } else { Action::Release });
+    }
+    if status.reached(Stage::Terminated).is_some() {
+        let holds_node = observed.node.is_some_and(|node| !node.is_deleted() || node.has_finalizer());
+        return Some(if holds_node { Action::RemoveNode } else { Action::Release });
+    }
+    match observed.node.filter(|_| status.awaited(Stage::Terminated).is_none()) {
+        Some(node) if status.reached(Stage::Drained).is_none() => drain::next(machine, node, observed, settings, now),
+        Some(node) => drain::finish(machine, node, observed, settings, now),
+        None => Some(Action::Terminate(None)),
+    }
+}

@@ -1,0 +1,129 @@
+//! The steps that carry out each action.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Taint;
+use mullion_api::Machine;
+use mullion_api::machine::Stage;
+use mullion_model::names;
+use serde_json::{Value, json};
+
+use super::action::Action;
+use crate::controllers::removal::delete;
+use crate::effect::{Eviction, Kind, Launch, MachineEdit, Precondition, Step, Terminate};
+use crate::object::{with_finalizer, without_finalizer};
+use crate::state::State;
+use crate::state::nodes::{EXCLUDED_FROM_BALANCERS, NodeRecord, OUR_EXCLUSION};
+use crate::time::after;
+
+/// `None` if the action needs a Node that has gone.
+pub(super) fn steps(action: Action, machine: &Arc<Machine>, state: &State, now: Timestamp) -> Option<Vec<Step>> {
+    let (node, meta, settings) = (state.objects.node_of(machine), &machine.metadata, &state.settings);
+    let edit = |edit| Step::EditMachine(machine.clone(), edit);
+    let set_finalizers = |list| Step::SetFinalizers(Kind::Machine, Box::new(meta.clone()), list);
+    let launch = || Launch { machine: machine.clone(), source: state.pools.source(&machine.spec.provisioner).cloned() };
+    let only = |pods| Some(Step::Check(Precondition::OnlyPods(node?.name().clone(), pods)));
+    let step = match action {
+        Action::Protect => set_finalizers(with_finalizer(meta)),
+        Action::Launch if is_as_planned(machine, state) => Step::Launch(launch()),
+        Action::Launch => {
+            edit(MachineEdit::Fail("Superseded", "the Provisioner or its template has changed since the plan".into()))
+        }
+        Action::Settle => Step::Settle(launch()),
+        Action::Register { hold } => register(machine, node?, hold),
+        Action::Reach(Stage::Registered) => edit(MachineEdit::Register(node?.name().to_string())),
+        Action::Reach(stage) => edit(MachineEdit::Reach(stage)),
+        Action::Await(stage, cause) => edit(MachineEdit::Await(stage, cause.reason, cause.message)),
+        Action::SaveSeats(seats) => edit(MachineEdit::SetSeats(seats)),
+        Action::Lift => retaint(node?, &[names::RESERVED_TAINT], Vec::new(), json!({})),
+        Action::AdmitDaemons => keep_for_daemons(node?, Some(after(now, settings.steering_hold / 3))),
+        Action::AdmitAll => keep_for_daemons(node?, None),
+        Action::Fail(cause) => edit(MachineEdit::Fail(cause.reason, cause.message)),
+        Action::Delete => delete(machine),
+        Action::Close { drain } => {
+            let patch = if drain && node?.exclusion().is_none() { excluded(Some(OUR_EXCLUSION)) } else { json!({}) };
+            retaint(node?, &[], vec![taint(names::DISRUPTED_TAINT, "", "NoSchedule")], patch)
+        }
+        Action::Reopen => {
+            let patch = if node?.exclusion() == Some(OUR_EXCLUSION) { excluded(None) } else { json!({}) };
+            // The Node may be ahead of the Machine, if another leader has just closed it.
+            let check = Step::Check(Precondition::NotDeparting(machine.clone()));
+            return Some(vec![check, retaint(node?, &[names::DISRUPTED_TAINT], Vec::new(), patch)]);
+        }
+        Action::Undrain => edit(MachineEdit::ForgetDrain),
+        Action::Evict { mut evict, delete } => {
+            evict.retain(|pod| !delete.iter().any(|(deleted, _)| deleted == pod));
+            Step::Evict(Eviction { node: node?.name().clone(), subject: node?.subject(), evict, delete })
+        }
+        Action::ConfirmDrained(pods) => return Some(vec![only(pods)?, edit(MachineEdit::Reach(Stage::Drained))]),
+        Action::Terminate(pods) => {
+            let status = &machine.status;
+            // A Node that the watch has yet to show must be drained first.
+            let may_have_node =
+                node.is_none() && status.node_name.is_some() && status.awaited(Stage::Terminated).is_none();
+            let mut steps = Vec::from_iter(may_have_node.then(|| Step::Check(Precondition::NoNode(machine.clone()))));
+            if let Some(pods) = pods {
+                steps.push(only(pods)?);
+            }
+            // EC2 may not list a new instance, so its absence counts only later.
+            let launched = status.reached(Stage::Launched).unwrap_or(machine.created_at());
+            let absence_counts = now >= after(launched, settings.collection_grace);
+            let subject = state.objects.subject_of(machine);
+            steps.push(Step::Terminate(Terminate { machine: machine.clone(), subject, absence_counts }));
+            return Some(steps);
+        }
+        Action::RemoveNode => node?.removal(),
+        Action::Release => set_finalizers(without_finalizer(meta)),
+    };
+    Some(vec![step])
+}
+
+fn is_as_planned(machine: &Machine, state: &State) -> bool {
+    let hashes = state.pools.source(&machine.spec.provisioner).map(|source| source.recipe.hashes());
+    hashes.is_some_and(|it| {
+        (&it.provisioner, &it.template) == (&machine.status.provisioner_hash, &machine.status.template_hash)
+    })
+}
+
+fn register(machine: &Machine, node: &NodeRecord, hold: bool) -> Step {
+    // What the kubelet says of the instance and its image is the truth, even where the plan expected otherwise.
+    let mut labels = machine.metadata.labels.clone().unwrap_or_default();
+    labels.retain(|key, _| !(names::is_well_known(key) && node.node.labels.contains_key(key)));
+    let metadata =
+        json!({"labels": labels, "annotations": machine.spec.annotations, "finalizers": with_finalizer(&node.meta)});
+    // Custom user data registers no taints. Start-up taints are not put back: their agent may be done already.
+    let own = machine.spec.taints.iter().map(|own| own.to_model());
+    let own = own.map(|own| taint(&own.key, &own.value, own.effect.as_str()));
+    let taints = own.chain(hold.then(|| taint(names::RESERVED_TAINT, machine.name(), "NoSchedule")));
+    let unregistered = [names::UNREGISTERED_TAINT, names::KARPENTER_UNREGISTERED_TAINT];
+    retaint(node, &unregistered, taints.collect(), json!({"metadata": metadata}))
+}
+
+fn keep_for_daemons(node: &NodeRecord, until: Option<Timestamp>) -> Step {
+    let metadata = json!({"annotations": {names::DAEMONS_FIRST: until}});
+    let patch = json!({"metadata": metadata, "spec": {"unschedulable": until.map(|_| true)}});
+    retaint(node, &[names::RESERVED_TAINT], Vec::new(), patch)
+}
+
+/// Takes the taints with the keys in `remove` off a Node, puts on those in `add`, and merges in `patch`, all in one
+/// write. The list of taints is replaced whole, which is right only for this version of the Node.
+fn retaint(node: &NodeRecord, remove: &[&str], add: Vec<Taint>, mut patch: Value) -> Step {
+    let mut taints: Vec<Taint> = node.taints.iter().filter(|t| !remove.contains(&&*t.key)).cloned().collect();
+    for taint in add {
+        if !taints.iter().any(|present| (&present.key, &present.effect) == (&taint.key, &taint.effect)) {
+            taints.push(taint);
+        }
+    }
+    patch["spec"]["taints"] = json!(taints);
+    Step::PatchNode(Box::new(node.meta.clone()), patch)
+}
+
+fn taint(key: &str, value: &str, effect: &str) -> Taint {
+    let value = (!value.is_empty()).then(|| value.to_owned());
+    Taint { key: key.to_owned(), value, effect: effect.to_owned(), ..Taint::default() }
+}
+
+fn excluded(value: Option<&str>) -> Value {
+    json!({"metadata": {"labels": {EXCLUDED_FROM_BALANCERS: value}}})
+}

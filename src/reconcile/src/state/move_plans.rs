@@ -1,0 +1,72 @@
+//! What the plans say of the moves that are under way, beyond the records on their Machines.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use mullion_api::upkeep::MovePhase;
+use mullion_model::{Assignment, Limits, Plan};
+
+use super::objects::Objects;
+use super::pools::Pools;
+
+/// Whether the pods that are to move have somewhere to go.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Room {
+    #[default]
+    Ready,
+    /// Some are meant for a node that is not usable yet.
+    Coming,
+    /// This pod has no place.
+    Lacking(String),
+}
+
+/// Losing this in a restart costs one more plan.
+#[derive(Default)]
+pub(crate) struct MovePlans {
+    /// By move: the pods that are meant for nodes that stay.
+    pub assigned: BTreeMap<String, Vec<Assignment>>,
+    /// By move: what the latest plan for launches made of its pods.
+    pub rooms: HashMap<String, Room>,
+    /// The moves that the plan which is being made will speak for.
+    pub being_planned: BTreeSet<String>,
+    /// By Provisioner: how many launches for pending pods have drawn on its limits. Those know nothing of the launches
+    /// that a move has yet to make.
+    pub draws: HashMap<String, u64>,
+}
+
+impl MovePlans {
+    pub(super) fn planning(&mut self, objects: &Objects) {
+        let records = objects.machines.values().filter_map(|machine| machine.status.upkeep.departure.as_ref());
+        self.being_planned = records.filter(|it| it.phase != MovePhase::Tainting).map(|it| it.id.clone()).collect();
+    }
+
+    /// Notes whether a plan for launches found a place for every pod that is to move.
+    pub(super) fn planned(&mut self, plan: &Plan, objects: &Objects, pools: &Pools) {
+        for node in &plan.nodes {
+            if pools.source(&node.provisioner).is_some_and(|source| source.pool.limits != Limits::default()) {
+                *self.draws.entry(node.provisioner.clone()).or_default() += 1;
+            }
+        }
+        let moves = std::mem::take(&mut self.being_planned);
+        self.rooms.extend(moves.iter().map(|id| (id.clone(), Room::Ready)));
+        let unplaced: HashSet<&str> = plan.unplaced.iter().map(|unplaced| unplaced.pod.as_str()).collect();
+        for machine in objects.machines.values() {
+            let Some(record) = machine.status.upkeep.departure.as_ref().filter(|it| moves.contains(&it.id)) else {
+                continue;
+            };
+            if let Some((pod, _)) = objects.movable_pods(machine).find(|(pod, _)| unplaced.contains(&***pod)) {
+                self.rooms.insert(record.id.clone(), Room::Lacking(pod.to_string()));
+            }
+        }
+    }
+
+    /// Makes every move wait for the next plan, because a node may have turned out other than the last one expected.
+    pub(super) fn forget_rooms(&mut self) {
+        self.rooms.clear();
+        self.being_planned.clear();
+    }
+
+    pub(super) fn end(&mut self, id: &str) {
+        self.assigned.remove(id);
+        self.rooms.remove(id);
+    }
+}

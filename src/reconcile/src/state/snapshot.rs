@@ -1,0 +1,193 @@
+//! The state, as the planner takes it. This is the only work in proportion to the cluster's size, so it is done for a
+//! plan and never for an event.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mullion_api::Machine;
+use mullion_api::lower::{self, Arrival};
+use mullion_api::machine::Stage;
+use mullion_model::{DisruptionReason, Node, NodeState, Pod, PodSpec, Pool, Replacement, Snapshot, names};
+
+use super::State;
+use super::move_step::Step;
+use super::moves::underway;
+use super::nodes::NodeRecord;
+use super::nominations::Nominations;
+use super::objections::drift;
+use super::objects::Objects;
+use super::pacing::pace;
+use crate::time::Now;
+
+const LONGEST_WATCH_LAG: Duration = Duration::from_secs(10);
+
+/// The cluster, for planning launches. Afterwards `now` has the moment at which time alone would change it.
+pub(crate) fn for_launches(state: &State, now: &Now) -> Snapshot {
+    let (objects, nominations) = (&state.objects, state.exact_nominations());
+    let ours = objects.machines.values().filter(|machine| takes_room(machine)).map(|it| our_node(state, it, now));
+    // A Node that still has the common taint is about to be matched with a Machine, which already stands for it.
+    let others = objects.nodes.values().filter(|node| objects.machine_of(node).is_none());
+    let others = others.filter(|node| !node.has_taint(names::UNREGISTERED_TAINT));
+    let namespaces = objects.constraints.namespaces.iter();
+    let mut snapshot = Snapshot {
+        now: now.time(),
+        pools: state.pools.all().map(|pool| Arc::new(as_it_stands(state, pool, now))).collect(),
+        nodes: ours.map(Arc::new).chain(others.map(|node| foreign_node(objects, node))).collect(),
+        pods: pods(state, &nominations),
+        daemon_sets: objects.constraints.daemons().to_vec(),
+        claims: objects.volumes.claims(),
+        namespaces: namespaces.filter_map(|(name, labels)| Some((name.to_string(), labels.clone()?))).collect(),
+        pod_budgets: objects.constraints.pod_budgets.values().flatten().cloned().collect(),
+    };
+    show_moves(state, &nominations, &mut snapshot, now);
+    snapshot
+}
+
+/// The same, with the nodes that should be replaced and what holds their pools back.
+pub(crate) fn for_moves(state: &State, now: &Now) -> Snapshot {
+    let mut snapshot = for_launches(state, now);
+    for Pool { name, disruption, .. } in snapshot.pools.iter_mut().map(Arc::make_mut) {
+        pace(state, name, disruption, now);
+    }
+    for node in snapshot.nodes.iter_mut().filter(|node| node.pool.is_some() && node.state == NodeState::Ready) {
+        if let Some(machine) = state.objects.machine_named(&node.name) {
+            Arc::make_mut(node).replacement = replacement(state, machine);
+        }
+    }
+    snapshot
+}
+
+/// Whether a Machine has an instance, or may get one.
+pub(crate) fn takes_room(machine: &Machine) -> bool {
+    !machine.is_leaving() || machine.status.instance.is_some() || machine.status.request.is_some()
+}
+
+/// Of several reasons, the one that comes first in [`DisruptionReason`].
+fn replacement(state: &State, machine: &Machine) -> Option<Replacement> {
+    let due = state.due.iter().filter_map(|(reason, machines)| Some((*reason, machines.get(machine.name())?.clone())));
+    let (reason, message) = due.chain(drift(state, machine).map(|how| (DisruptionReason::Drifted, how))).min()?;
+    Some(Replacement { reason, message })
+}
+
+fn pods(state: &State, nominations: &Nominations) -> Vec<Arc<Pod>> {
+    let (objects, mut names, mut held_back) = (&state.objects, HashMap::new(), HashMap::new());
+    let pods = objects.pods.iter().filter_map(|(key, record)| {
+        let (mut pod, machine) = (record.pod.clone(), nominations.machine_of(key));
+        // A pod that preempts others holds its room while they stop.
+        let preempts = || pod.reserved.as_ref().is_some_and(|node| objects.nodes.get(node).is_some());
+        if !(pod.node.is_some() || record.needs_place() || machine.is_some() || preempts()) {
+            return None;
+        }
+        if let Some(machine) = machine {
+            let name = || objects.machines.get(machine).map(|machine| objects.node_name(machine));
+            Arc::make_mut(&mut pod).reserved = names.entry(machine).or_insert_with(name).clone();
+        }
+        if let Some(why) = state.backoffs.of_pod(&pod) {
+            let unplaceable = || Arc::new(PodSpec { unsupported: Some(why.to_owned()), ..PodSpec::clone(&pod.spec) });
+            Arc::make_mut(&mut pod).spec =
+                held_back.entry((Arc::as_ptr(&record.pod.spec), why)).or_insert_with(unplaceable).clone();
+        }
+        Some(pod)
+    });
+    pods.collect()
+}
+
+fn our_node(state: &State, machine: &Machine, now: &Now) -> Node {
+    let (objects, record) = (&state.objects, state.objects.node_of(machine));
+    let arrival = if !machine.is_usable() || is_behind(machine, record, now) {
+        Arrival::Joining
+    } else if state.is_booting(machine, now) {
+        Arrival::Filling
+    } else {
+        Arrival::Complete
+    };
+    let reported = record.map(|record| {
+        let volume_limits = objects.volumes.limits(record.name()).cloned().unwrap_or_default();
+        Node { volume_limits, ..Node::clone(&record.node) }
+    });
+    let node = lower::machine(machine, reported, arrival);
+    // What happened before this leader began is not known, so a node counts as quiet only since then.
+    let changed = objects.pods.bound_to(&node.name).map_or(state.started, |pods| pods.changed.max(state.started));
+    Node { price: state.price(machine), quiet_since: node.quiet_since.max(changed), ..node }
+}
+
+/// Whether the Node as last seen is from before its Machine became usable. Another leader may have seen it sooner.
+fn is_behind(machine: &Machine, record: Option<&NodeRecord>, now: &Now) -> bool {
+    machine.status.reached(Stage::Usable).is_some_and(|usable| {
+        let is_older = |node: &NodeRecord| node.ready_changed <= usable && node.obstacle(machine).is_some();
+        record.is_none_or(is_older) && !now.has_waited(usable, LONGEST_WATCH_LAG)
+    })
+}
+
+/// A node that is not ours lends its room. Finding new room for its pods when it goes is its owner's business.
+fn foreign_node(objects: &Objects, record: &NodeRecord) -> Arc<Node> {
+    let mut node = record.node.clone();
+    if let Some(limits) = objects.volumes.limits(record.name()) {
+        Arc::make_mut(&mut node).volume_limits = limits.clone();
+    }
+    if node.state == NodeState::Leaving {
+        Arc::make_mut(&mut node).state = NodeState::NotReady;
+    }
+    node
+}
+
+fn as_it_stands(state: &State, mut pool: Pool, now: &Now) -> Pool {
+    pool.not_ready = state.problem(&pool.name, now).map(|problem| problem.message);
+    state.backoffs.apply(&mut pool);
+    let (objects, Some(source)) = (&state.objects, state.pools.source(&pool.name)) else { return pool };
+    // Takes off the addresses of nodes that became usable after EC2 counted. The planner deducts booting ones.
+    for (subnet, counted) in pool.subnets.iter_mut().zip(&source.resolved.subnets) {
+        let recent = objects.machines.values().filter(|machine| {
+            machine.subnet() == Some(&subnet.id) && machine.status.reached(Stage::Usable) >= Some(counted.counted_at)
+        });
+        let pods = recent.filter_map(|machine| objects.pods.bound_to(objects.node_of(machine)?.name()));
+        let taken: i64 = pods.map(|pods| 1 + pods.requested.pods).sum();
+        let taken = u32::try_from(taken).unwrap_or(u32::MAX);
+        subnet.free_addresses = subnet.free_addresses.map(|free| free.saturating_sub(taken));
+    }
+    pool
+}
+
+/// A node's part in a move, beyond what its Machine's record says.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    /// Its move has yet to launch, or is about to be called off. It keeps its pods, so nothing is launched for them.
+    Held,
+    Receiving,
+}
+
+fn show_moves(state: &State, nominations: &Nominations, snapshot: &mut Snapshot, now: &Now) {
+    let objects = &state.objects;
+    let assigned: HashMap<_, _> = state.move_plans.assigned.values().flatten().map(|it| (&*it.pod, &it.node)).collect();
+    let mut roles: HashMap<_, _> = assigned.values().map(|node| (Arc::clone(node), Role::Receiving)).collect();
+    // Once the old Machine is deleted the move is over, but its pods may take minutes to stop.
+    let expecting = nominations.all().filter(|(_, nominees)| nominees.coming + nominees.vacancies > 0);
+    let expecting = expecting.filter_map(|(name, _)| objects.machines.get(name));
+    roles.extend(expecting.map(|machine| (objects.node_name(machine), Role::Receiving)));
+    for underway in underway(objects).values() {
+        roles.extend(underway.replacements.iter().map(|machine| (objects.node_name(machine), Role::Receiving)));
+        if matches!(underway.step(state, now), Step::CallOff(_)) {
+            let is_staying =
+                |it: &Machine| !it.is_leaving() && !objects.node_of(it).is_some_and(NodeRecord::is_deleted);
+            let held = underway.members.iter().filter(|machine| is_staying(machine));
+            roles.extend(held.map(|machine| (objects.node_name(machine), Role::Held)));
+        }
+    }
+    for node in &mut snapshot.nodes {
+        match roles.get(&node.name) {
+            Some(Role::Held) => Arc::make_mut(node).state = NodeState::NotReady,
+            Some(Role::Receiving) => Arc::make_mut(node).receiving = true,
+            None => {}
+        }
+    }
+    let is_moving = |pod: &Pod| {
+        let host = pod.node.as_ref().filter(|node| roles.get(*node) != Some(&Role::Held));
+        host.and_then(|node| objects.machine_named(node)).is_some_and(|machine| machine.is_departing())
+    };
+    for pod in snapshot.pods.iter_mut().filter(|pod| !assigned.is_empty() && pod.reserved.is_none() && is_moving(pod)) {
+        if let Some(&node) = assigned.get(pod.id().as_str()) {
+            Arc::make_mut(pod).reserved = Some(node.clone());
+        }
+    }
+}
