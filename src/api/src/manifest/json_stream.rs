@@ -1,12 +1,12 @@
 //! Finds where JSON values and the items of a long list begin and end, by letting serde pass over them.
+//!
+//! serde gets a window of the input and not a reader, from which it would take a byte at a time and double the time
+//! that a dump takes. So the punctuation of the outermost list is read here.
 
-use std::cell::RefCell;
-use std::fmt;
-use std::io::{self, BufRead, Read};
-use std::ops::Range;
+use std::io::{self, Read};
 
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Value, json};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Deserializer, Value, json};
 
 use super::split::{CUT_BYTES, Piece, SplitError, Take, line_ends};
 use super::{json, limits};
@@ -20,162 +20,177 @@ pub(super) struct Rest {
 }
 
 /// Hands on values for as long as the input is JSON.
-pub(super) fn split(input: &mut impl BufRead, take: &mut Take<'_>) -> Result<Rest, SplitError> {
-    let mut lines_before = 0;
+pub(super) fn split(input: impl Read, take: &mut Take<'_>) -> Result<Rest, SplitError> {
+    let mut window =
+        Window { input, bytes: Vec::new(), start: 0, at: 0, lines_before: 0, has_ended: false, is_cut: false };
     loop {
-        let (tape, head, items) = Default::default();
-        let mut walk = Walk { tape: &tape, lines_before, take, head, items, is_cut: false, failure: None };
-        let mut parser = serde_json::Deserializer::from_reader(Recorder { input, tape: &tape });
-        let outcome = parser.deserialize_any(Top(&mut walk));
-        let (Walk { is_cut, failure, lines_before: lines_cut, .. }, bytes) = (walk, tape.take());
-        let Err(error) = outcome else {
-            let lines = line_ends(&bytes);
-            if !is_cut {
-                take(Piece { bytes, lines_before, continues: false })?;
+        match window.top(take) {
+            Ok(()) => {}
+            Err(error @ SplitError::Malformed { .. }) if !window.is_cut => {
+                window.bytes.drain(..window.start);
+                return Ok(Rest { bytes: window.bytes, lines_before: window.lines_before, error });
             }
-            lines_before = lines_cut.saturating_add(lines);
-            continue;
-        };
-        return match failure {
-            Some(failure) => Err(failure),
-            None if bytes.len() > limits::OBJECT_BYTES => {
-                Err(SplitError::TooLong { line: lines_cut.saturating_add(1) })
-            }
-            None if error.is_io() => Err(SplitError::Read(error.into())),
-            None => {
-                let malformed = json::malformed(&error);
-                let line = lines_before.saturating_add(malformed.position.line);
-                let error = SplitError::Malformed { line, message: malformed.message };
-                if is_cut { Err(error) } else { Ok(Rest { bytes, lines_before, error }) }
-            }
-        };
-    }
-}
-
-/// Keeps what serde reads, which it does a byte at a time and no further than it must.
-struct Recorder<'a, R> {
-    input: &'a mut R,
-    tape: &'a RefCell<Vec<u8>>,
-}
-
-impl<R: BufRead> Read for Recorder<'_, R> {
-    #[inline]
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut tape = self.tape.borrow_mut();
-        if tape.len() > limits::OBJECT_BYTES {
-            return Err(io::ErrorKind::FileTooLarge.into());
+            Err(error) => return Err(error),
         }
-        let (Some(&byte), Some(slot)) = (self.input.fill_buf()?.first(), buffer.first_mut()) else { return Ok(0) };
-        *slot = byte;
-        tape.push(byte);
-        self.input.consume(1);
-        Ok(1)
     }
 }
 
-/// The passage over one value.
-struct Walk<'a, 't> {
-    /// What has been read and not handed on.
-    tape: &'a RefCell<Vec<u8>>,
+struct Window<R> {
+    input: R,
+    bytes: Vec<u8>,
+    /// What comes before this has been handed on.
+    start: usize,
+    at: usize,
+    /// The lines before `start`.
     lines_before: u32,
-    take: &'a mut Take<'t>,
-    /// The list's `apiVersion` and `kind`, which its items may leave out.
-    head: Map<String, Value>,
-    /// Where the items are on the tape.
-    items: Vec<Range<usize>>,
+    has_ended: bool,
+    /// Whether part of the present value has been handed on.
     is_cut: bool,
-    failure: Option<SplitError>,
 }
 
-impl Walk<'_, '_> {
-    /// Hands on the items so far, each as a piece. The list goes first, without them.
-    fn cut(&mut self) -> Result<(), SplitError> {
-        if !std::mem::replace(&mut self.is_cut, true) {
-            let mut list = Value::Object(std::mem::take(&mut self.head));
-            list["items"] = json!([]);
-            (self.take)(Piece { bytes: list.to_string().into(), lines_before: self.lines_before, continues: false })?;
-        }
-        let (mut tape, mut done) = (self.tape.borrow_mut(), 0);
-        for Range { start, end } in self.items.drain(..) {
-            let indent = tape[done..start].iter().rev().take_while(|byte| **byte == b' ').count();
-            let lines_before = self.lines_before.saturating_add(line_ends(&tape[done..start]));
-            (self.take)(Piece { bytes: tape[start - indent..end].to_vec(), lines_before, continues: true })?;
-            (self.lines_before, done) = (lines_before.saturating_add(line_ends(&tape[start..end])), end);
-        }
-        tape.drain(..done);
-        Ok(())
-    }
-}
-
-/// An object, or an array of them.
-struct Top<'w, 'a, 't>(&'w mut Walk<'a, 't>);
-struct Items<'w, 'a, 't>(&'w mut Walk<'a, 't>);
-struct Item<'a>(&'a RefCell<Vec<u8>>);
-
-impl<'de> Visitor<'de> for Top<'_, '_, '_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<(), A::Error> {
-        Items(self.0).visit_seq(items)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-        while let Some(key) = entries.next_key::<String>()? {
-            match key.as_str() {
-                "items" => entries.next_value_seed(Items(self.0))?,
-                "apiVersion" | "kind" => drop(self.0.head.insert(key, entries.next_value()?)),
-                _ => drop(entries.next_value::<IgnoredAny>()?),
+impl<R: Read> Window<R> {
+    fn top(&mut self, take: &mut Take<'_>) -> Result<(), SplitError> {
+        self.is_cut = false;
+        let opening = self.peek()?.filter(|byte| b"{[".contains(byte)).ok_or_else(|| self.expected("an object"))?;
+        if self.value_within::<IgnoredAny>(CUT_BYTES)?.is_none() {
+            // A list's items may leave their `apiVersion` and `kind` to it.
+            let mut head = json!({"items": []});
+            if opening == b'[' {
+                self.items(&head, take)?;
+            } else {
+                self.members(b'}', |window| window.entry(&mut head, take))?;
             }
         }
-        Ok(())
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Items<'_, '_, '_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Items<'_, '_, '_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a list")
+        let piece = self.piece(false);
+        if self.is_cut { Ok(()) } else { take(piece) }
     }
 
-    fn visit_unit<E>(self) -> Result<(), E> {
-        Ok(())
+    fn entry(&mut self, head: &mut Value, take: &mut Take<'_>) -> Result<(), SplitError> {
+        let key: String = self.value()?;
+        if !self.eat(b':')? {
+            return Err(self.expected("`:`"));
+        }
+        match key.as_str() {
+            "items" if self.peek()? == Some(b'[') => self.items(head, take),
+            "apiVersion" | "kind" => self.value().map(|value| head[key] = value),
+            _ => self.value::<IgnoredAny>().map(drop),
+        }
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let walk = self.0;
-        while let Some(item) = items.next_element_seed(Item(walk.tape))? {
-            let is_long = walk.is_cut || item.end > CUT_BYTES;
-            walk.items.push(item);
-            if is_long && let Err(failure) = walk.cut() {
-                walk.failure = Some(failure);
-                return Err(de::Error::custom("reading has stopped"));
+    /// Hands on the list without its items, and then each of those.
+    fn items(&mut self, head: &Value, take: &mut Take<'_>) -> Result<(), SplitError> {
+        self.is_cut = true;
+        take(Piece { bytes: head.to_string().into(), lines_before: self.lines_before, continues: false })?;
+        self.members(b']', |window| {
+            window.pass();
+            window.value::<IgnoredAny>()?;
+            take(window.piece(true))
+        })
+    }
+
+    /// Reads from an opening bracket to its `close`.
+    fn members(
+        &mut self,
+        close: u8,
+        mut each: impl FnMut(&mut Self) -> Result<(), SplitError>,
+    ) -> Result<(), SplitError> {
+        self.at += 1;
+        let mut is_first = true;
+        while !self.eat(close)? {
+            if !std::mem::take(&mut is_first) && !self.eat(b',')? {
+                return Err(self.expected(&format!("`,` or `{}`", char::from(close))));
             }
+            each(self)?;
         }
         Ok(())
     }
-}
 
-impl<'de> DeserializeSeed<'de> for Item<'_> {
-    type Value = Range<usize>;
+    fn value<T: DeserializeOwned>(&mut self) -> Result<T, SplitError> {
+        match self.value_within(CUT_BYTES)? {
+            Some(value) => Ok(value),
+            None => self.value_within(limits::OBJECT_BYTES)?.ok_or_else(|| self.too_long()),
+        }
+    }
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Range<usize>, D::Error> {
-        // serde has looked at the item's first byte, and finds the end of a number by reading past it.
-        let start = self.0.borrow().len() - 1;
-        deserializer.deserialize_ignored_any(IgnoredAny)?;
-        let tape = self.0.borrow();
-        Ok(start..tape.len() - usize::from(matches!(tape[start], b'-' | b'0'..=b'9')))
+    /// Reads the next value, unless it is longer than `reach`.
+    fn value_within<T: DeserializeOwned>(&mut self, reach: usize) -> Result<Option<T>, SplitError> {
+        self.fill(reach)?;
+        let mut ahead = &self.bytes[self.at..];
+        let is_all = self.has_ended && ahead.len() <= reach;
+        if !is_all {
+            // serde takes half a number for a wrong one.
+            let ends_well = |byte: &u8| !b"+-.eE".contains(byte);
+            ahead = &ahead[..ahead[..reach].iter().rposition(ends_well).map_or(0, |last| last + 1)];
+        }
+        let mut values = Deserializer::from_slice(ahead).into_iter();
+        match values.next() {
+            Some(Ok(value)) => {
+                self.at += values.byte_offset();
+                Ok(Some(value))
+            }
+            Some(Err(error)) if is_all || !error.is_eof() => {
+                let malformed = json::malformed(&error);
+                let line = self.line().saturating_add(malformed.position.line.saturating_sub(1));
+                Err(SplitError::Malformed { line, message: malformed.message })
+            }
+            None if is_all => Err(self.expected("a value")),
+            _ => Ok(None),
+        }
+    }
+
+    fn eat(&mut self, mark: u8) -> Result<bool, SplitError> {
+        let is_next = self.peek()? == Some(mark);
+        self.at += usize::from(is_next);
+        Ok(is_next)
+    }
+
+    /// Moves to the next byte that is not blank, and gives it.
+    fn peek(&mut self) -> Result<Option<u8>, SplitError> {
+        loop {
+            self.fill(CUT_BYTES)?;
+            self.at = self.bytes.len() - self.bytes[self.at..].trim_ascii_start().len();
+            if self.at - self.start > limits::OBJECT_BYTES {
+                return Err(self.too_long());
+            }
+            if self.at < self.bytes.len() || self.has_ended {
+                return Ok(self.bytes.get(self.at).copied());
+            }
+        }
+    }
+
+    /// Makes sure of so many bytes ahead, if the input has them.
+    fn fill(&mut self, reach: usize) -> io::Result<()> {
+        if !self.has_ended && self.bytes.len() - self.at < reach {
+            self.bytes.drain(..self.start);
+            (self.start, self.at) = (0, self.at - self.start);
+            let wanted = reach + CUT_BYTES;
+            self.has_ended = self.input.by_ref().take(wanted as u64).read_to_end(&mut self.bytes)? < wanted;
+        }
+        Ok(())
+    }
+
+    /// What has been read since the last piece.
+    fn piece(&mut self, continues: bool) -> Piece {
+        let piece =
+            Piece { bytes: self.bytes[self.start..self.at].to_vec(), lines_before: self.lines_before, continues };
+        self.pass();
+        piece
+    }
+
+    fn pass(&mut self) {
+        (self.lines_before, self.start) = (self.line() - 1, self.at);
+    }
+
+    fn line(&self) -> u32 {
+        self.lines_before.saturating_add(line_ends(&self.bytes[self.start..self.at])).saturating_add(1)
+    }
+
+    fn expected(&self, what: &str) -> SplitError {
+        let found = if self.at == self.bytes.len() { "EOF; " } else { "" };
+        SplitError::Malformed { line: self.line(), message: format!("invalid JSON: {found}expected {what}") }
+    }
+
+    fn too_long(&self) -> SplitError {
+        SplitError::TooLong { line: self.lines_before.saturating_add(1) }
     }
 }

@@ -159,6 +159,12 @@ fn a_long_json_list_may_be_followed_by_more_and_is_never_taken_for_whole_when_it
     }
     let numbers = format!("[{}-1]", "12345678,".repeat(1 << 17));
     assert_one_error(numbers, "no Kubernetes object");
+    // Wherever in a number the reader's window ends.
+    for shift in 0..8 {
+        let item = format!(r#"{{"a": "{}", "b": [{}0]}}"#, "x".repeat((1 << 20) - 100 + shift), "-1.5e-3,".repeat(50));
+        let text = format!("[{item}, {}]{}", pod(0), pod(1));
+        assert_eq!(pod_ids(text).len(), 2);
+    }
 }
 
 #[test]
