@@ -3,6 +3,7 @@
 
 pub mod karpenter;
 pub mod launch;
+pub mod load;
 pub mod lower;
 pub mod machine;
 pub mod manifest;
@@ -17,6 +18,7 @@ mod definitions;
 mod fault;
 mod recipe;
 mod scalar;
+mod sheet;
 mod validate;
 
 pub use condition::{Condition, Conditions, Truth};

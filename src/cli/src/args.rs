@@ -1,11 +1,15 @@
 //! The command line.
 
+mod simulate;
+
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use jiff::Timestamp;
 use mullion_amifamily::KubernetesVersion;
 use mullion_api::offline::Scale;
+
+pub use self::simulate::Simulate;
 
 const PATHS: &str = "YAML or JSON files, folders of them, or - for standard input";
 const EXIT_STATUS: &str =
@@ -34,6 +38,9 @@ pub enum Command {
     /// Show the nodes that the pods need, the nodes that could go, and the price
     #[command(after_help = PLAN_EXAMPLES)]
     Plan(Plan),
+    /// Play a load on virtual time, and show the bill, the waits and the evictions
+    #[command(after_help = simulate::EXAMPLES)]
+    Simulate(Box<Simulate>),
     /// Show each Provisioner's nodes, use, price and blockers
     Status(Status),
     /// Check manifests, and warn of workloads that will not run on a mixed cluster

@@ -1,6 +1,7 @@
 //! Why a command did not do its job, and the exit status that says so.
 
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use mullion_api::manifest::{Diagnostic, Diagnostics};
@@ -25,6 +26,10 @@ pub enum Failure {
     Cluster(#[from] ClusterError),
     #[error("cannot write the output: {0}")]
     Write(#[from] io::Error),
+    #[error("cannot write {path}: {1}", path = .0.display())]
+    WriteFile(PathBuf, io::Error),
+    #[error(transparent)]
+    Simulation(#[from] mullion_simulator::Error),
 }
 
 impl Failure {

@@ -24,6 +24,8 @@ pub struct Loaded {
     pub snapshot: Snapshot,
     pub market: Market,
     pub warnings: Vec<Diagnostic>,
+    pub kubernetes_version: KubernetesVersion,
+    pub prefix_delegation: bool,
 }
 
 pub fn read_paths(paths: &[PathBuf], now: Option<Timestamp>) -> Input {
@@ -37,14 +39,19 @@ pub fn load(paths: &[PathBuf], connection: Option<&Connection>, world: &World) -
     let mut input = read_paths(paths, world.now);
     input.scale(&world.scale);
     let reading = connection.map(|connection| cluster::read(connection, &mut input)).transpose()?.unwrap_or_default();
+    settle(finish(input, &reading), world)
+}
+
+/// Ends the reading, and adds what was learnt from the cluster besides its objects.
+pub fn finish(input: Input, reading: &cluster::Reading) -> Manifests {
     let mut manifests = input.finish_tolerantly();
     manifests.hints.kubernetes_version = reading.version.or(manifests.hints.kubernetes_version);
     // A kind that could not be listed may be why a workload is not found.
     if !manifests.diagnostics.errors.is_empty() {
         crate::output::remark(&crate::report::diagnostics(&reading.warnings));
     }
-    manifests.diagnostics.warnings.extend(reading.warnings);
-    settle(manifests, world)
+    manifests.diagnostics.warnings.extend(reading.warnings.iter().cloned());
+    manifests
 }
 
 /// Fills in what the flags leave out from what the manifests say.
@@ -71,7 +78,14 @@ pub fn settle(mut manifests: Manifests, world: &World) -> Outcome<Loaded> {
         prefix_delegation: world.windows_prefix_delegation || hints.prefix_delegation == Some(true),
     };
     let (snapshot, diagnostics) = manifests.into_snapshot(&setting);
-    Ok(Loaded { snapshot, market, warnings: Failure::unless_valid(diagnostics)? })
+    let Setting { kubernetes_version, prefix_delegation, .. } = setting;
+    Ok(Loaded {
+        snapshot,
+        market,
+        warnings: Failure::unless_valid(diagnostics)?,
+        kubernetes_version,
+        prefix_delegation,
+    })
 }
 
 fn read_prices(path: &Path, diagnostics: &mut Diagnostics) -> Vec<ListedPrice> {

@@ -21,6 +21,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Plan(arguments) => commands::plan(&arguments),
+        Command::Simulate(arguments) => commands::simulate(&arguments),
         Command::Status(arguments) => commands::status(&arguments),
         Command::Validate(arguments) => commands::validate(&arguments),
         Command::Convert(arguments) => commands::convert(&arguments),

@@ -15,5 +15,6 @@ mod guides;
 mod operations;
 mod reboot_agent;
 mod sharing;
+mod simulation;
 mod steering;
 mod upkeep;

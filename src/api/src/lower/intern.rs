@@ -10,6 +10,12 @@ use rustc_hash::FxHashSet;
 #[derive(Debug)]
 pub(crate) struct Interner<T: ?Sized>(FxHashSet<Arc<T>>);
 
+impl<T: ?Sized> Clone for Interner<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
 impl<T: ?Sized> Default for Interner<T> {
     fn default() -> Self {
         Self(FxHashSet::default())

@@ -2,6 +2,7 @@
 //! shows what the controller would do.
 
 mod admission;
+mod admitted;
 mod attribution;
 mod budget;
 mod cni;

@@ -25,7 +25,7 @@ pub struct LoweredPod {
 }
 
 /// Lowers pods, and remembers their shared parts.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Lowerer {
     pub(crate) texts: Interner<str>,
     pub(crate) labels: Interner<Labels>,

@@ -149,6 +149,13 @@ impl Storage {
         });
     }
 
+    /// The claim that a template of this storage class would make.
+    pub(crate) fn new_claim(&self, class: Option<String>) -> Claim {
+        let mut storage = Self { classes: self.classes.clone(), ..Self::default() };
+        storage.expect_claim(String::new(), class);
+        storage.expected_claims(|_, _| {}).into_values().next().unwrap_or_default()
+    }
+
     fn resolve(&self, request: &Request) -> Result<Claim, Gap> {
         if let Some(problem) = request.problem {
             return Ok(unusable(problem.into()));

@@ -19,7 +19,7 @@ const BUFFER_BYTES: usize = 64 << 10;
 pub(crate) type Sink<'a> = dyn FnMut(Document, &mut Diagnostics) + 'a;
 
 /// Reads a run's input, and keeps its totals within the limits.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Reader {
     pub diagnostics: Diagnostics,
     /// Whether any object or list has been met.

@@ -28,6 +28,7 @@ impl Bounds {
 }
 
 /// A HorizontalPodAutoscaler, a ScaledObject or a HorizontalRunnerAutoscaler.
+#[derive(Clone)]
 pub(super) struct Autoscaler {
     /// The workload's id.
     pub target: String,

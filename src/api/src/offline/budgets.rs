@@ -12,6 +12,7 @@ use crate::Fault;
 use crate::lower::{label_selector, pod_budget};
 use crate::manifest::Document;
 
+#[derive(Clone)]
 pub(super) struct WrittenBudget {
     budget: PodBudget,
     /// `None` if the budget's status says how many evictions it allows.

@@ -6,7 +6,7 @@ use crate::Recipe;
 use crate::lower::WindowsNetworking;
 use crate::manifest::{Diagnostic, Document};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct CniConfig(Option<Document>);
 
 impl CniConfig {

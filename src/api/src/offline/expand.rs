@@ -24,6 +24,7 @@ pub(super) struct Mould {
 }
 
 /// A pod of the input. One that a cluster has admitted has no draft.
+#[derive(Clone)]
 pub(super) struct Single {
     pub pod: Pod,
     pub draft: Option<Arc<Draft>>,
@@ -31,6 +32,7 @@ pub(super) struct Single {
 }
 
 /// A workload's pods. The mould has the workload's name.
+#[derive(Clone)]
 pub(super) struct Series {
     pub kind: Kind,
     pub mould: Mould,

@@ -15,7 +15,7 @@ use crate::{Current, Machine, Recipe, lower};
 const LEAVING_TAINTS: [&str; 3] = [names::DISRUPTED_TAINT, "karpenter.sh/disrupted", "karpenter.sh/disruption"];
 const KUBELET_DEFAULT_PODS: i64 = 110;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Fleet {
     nodes: BTreeMap<Arc<str>, Node>,
     /// The nodes that no kubelet has described, so that what they leave out is taken from their type.

@@ -13,6 +13,7 @@ use super::expand::{Mould, Series, Single};
 use super::fleet::Fleet;
 use super::hints::Hints;
 use super::kinds::{Kind, is_idle_hook};
+use super::objects::Originals;
 use super::operators::Operators;
 use super::pools::Pools;
 use super::revisions::Revisions;
@@ -26,6 +27,7 @@ use crate::manifest::{Diagnostics, Document, Location, limits};
 const LONGEST_NAME: usize = 253;
 
 /// Maps are by `namespace/name`, or by `Kind/namespace/name` where they mix kinds.
+#[derive(Clone)]
 pub(super) struct Inventory {
     pub now: Timestamp,
     pub pools: Pools,
@@ -45,6 +47,8 @@ pub(super) struct Inventory {
     pub cni: CniConfig,
     pub revisions: Revisions,
     pub drafts: Interner<Draft>,
+    /// Kept only for a simulation.
+    pub originals: Option<Originals>,
     /// Where each object is, and whether it came from a cluster.
     seen: FxHashMap<String, (Location, bool)>,
 }
@@ -70,8 +74,15 @@ impl Inventory {
             cni: CniConfig::default(),
             revisions: Revisions::default(),
             drafts: Interner::default(),
+            originals: None,
             seen: FxHashMap::default(),
         }
+    }
+
+    /// From here on, what has been read gives way as if it had come from a cluster.
+    pub fn begin_overlay(&mut self) {
+        self.seen.values_mut().for_each(|(_, gives_way)| *gives_way = true);
+        self.pools.begin_overlay();
     }
 
     pub fn add(&mut self, document: &Document, diagnostics: &mut Diagnostics) {
@@ -133,6 +144,7 @@ impl Inventory {
         found: &mut Diagnostics,
     ) -> Option<Result<(), Fault>> {
         let (errors, is_nameless) = (found.errors.len(), name.is_empty());
+        self.originals.as_mut().and_then(|originals| originals.add(kind, &name, document));
         let mut outcome = Ok(());
         match kind {
             Kind::Pod => outcome = self.add_pod(name, document.decode(found)?, document, found),

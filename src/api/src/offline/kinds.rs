@@ -97,6 +97,13 @@ impl Kind {
         }
     }
 
+    /// Whether it makes pods from a template.
+    pub fn is_workload(self) -> bool {
+        use Kind::*;
+        matches!(self, Deployment | StatefulSet | ReplicaSet | ReplicationController | Job | CronJob | DaemonSet)
+            || matches!(self, Rollout | ScaledJob | AutoscalingRunnerSet | RunnerDeployment | RunnerSet)
+    }
+
     pub fn is_namespaced(self) -> bool {
         use Kind::*;
         !matches!(self, Node | CsiNode | Machine | Namespace | Volume | StorageClass | RuntimeClass | PriorityClass)

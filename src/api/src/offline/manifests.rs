@@ -8,6 +8,7 @@ use mullion_model::{Market, Pod, PodSpec, Snapshot};
 
 use super::hints::{Hints, subnet_zones};
 use super::inventory::Inventory;
+use super::objects::Objects;
 use super::pools::Sources;
 use super::{budgets, images};
 use crate::manifest::{Diagnostic, Diagnostics};
@@ -34,6 +35,8 @@ pub struct Manifests {
     pub diagnostics: Diagnostics,
     /// One pod of each workload that is scaled to zero, suspended or gated. They are worth warnings, but no nodes.
     pub dormant: Vec<Arc<Pod>>,
+    /// The objects themselves, if the input was [keeping them](super::Input::keeping_objects).
+    pub objects: Option<Objects>,
     inventory: Inventory,
     sources: Sources,
     workloads: Snapshot,
@@ -53,13 +56,14 @@ impl Manifests {
             inventory.scale_workloads(&mut diagnostics);
         }
         inventory.operators.conclude(!inventory.pods.is_empty(), &mut diagnostics);
+        let objects = inventory.take_objects(&definitions.recipes, hints.windows_ipam != Some(false));
         let daemon_sets = inventory.take_daemon_sets(&mut diagnostics);
         let dormant = inventory.dormant_pods();
         // Invalid input is refused at once, whatever it would have expanded to.
         let pods = if diagnostics.errors.is_empty() { inventory.take_pods(&mut diagnostics) } else { Vec::new() };
         sources.report(definitions.headroom_over_limit(pods.len()).as_slice(), &mut diagnostics);
         let workloads = Snapshot { now: inventory.now, daemon_sets, pods, ..Snapshot::default() };
-        Self { definitions, hints, diagnostics, dormant, inventory, sources, workloads }
+        Self { definitions, hints, diagnostics, dormant, objects, inventory, sources, workloads }
     }
 
     /// Each workload or lone pod that has rules, as `Kind/namespace/name`, with those rules.

@@ -28,6 +28,7 @@ mod images;
 mod inventory;
 mod kinds;
 mod manifests;
+mod objects;
 mod operators;
 mod owners;
 mod pods;
@@ -44,11 +45,13 @@ use jiff::Timestamp;
 pub use hints::Hints;
 use inventory::Inventory;
 pub use manifests::{Manifests, Setting};
+pub use objects::{Objects, WorkloadObject};
 pub use scaling::Scale;
 
 use crate::manifest::{Diagnostic, Reader};
 
 /// Manifests being read. Nothing fails here: every fault is kept for [`Manifests::diagnostics`].
+#[derive(Clone)]
 pub struct Input {
     reader: Reader,
     inventory: Inventory,
@@ -58,6 +61,21 @@ impl Input {
     /// Nothing yet, to be planned as of `now`.
     pub fn new(now: Timestamp) -> Self {
         Self { reader: Reader::default(), inventory: Inventory::new(now) }
+    }
+
+    /// As [`Self::new`], and [`Manifests::objects`] will be there.
+    pub fn keeping_objects(now: Timestamp) -> Self {
+        let mut input = Self::new(now);
+        input.inventory.originals = Some(Default::default());
+        input
+    }
+
+    /// The same input with one more file or folder, whose objects replace those of the same name without a warning.
+    pub fn overlaid(&self, path: &Path) -> Self {
+        let mut input = self.clone();
+        input.inventory.begin_overlay();
+        input.read_path(path);
+        input
     }
 
     /// Reads a file, the YAML and JSON files under a folder, or standard input for `-`.
@@ -75,10 +93,10 @@ impl Input {
         self.inventory.scales.extend_from_slice(scales);
     }
 
-    /// Whether a what-if, an autoscaler or a Rollout refers to a workload. Only then are a cluster's worth reading:
-    /// otherwise its pods say all that matters.
+    /// Whether a what-if, an autoscaler, a Rollout or a simulation refers to a workload. Only then are a cluster's
+    /// worth reading: otherwise its pods say all that matters.
     pub fn refers_to_workloads(&self) -> bool {
-        self.inventory.refers_to_workloads()
+        self.inventory.refers_to_workloads() || self.inventory.originals.is_some()
     }
 
     /// Checks the objects against each other.

@@ -34,7 +34,7 @@ const PASSIVE_GROUPS: [&str; 7] =
     [".k8s.io", ".k8s.aws", "cert-manager.io", "gatekeeper.sh", "karpenter.sh", "kyverno.io", "mullion.sh"];
 const PASSIVE_KINDS: [&str; 7] = ["Buffer", "Class", "Instrumentation", "Policy", "Quota", "Template", "Topic"];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Operators {
     /// Karpenter's labels that each resource mentions, by its id.
     pub labels: BTreeMap<String, BTreeSet<String>>,

@@ -71,7 +71,7 @@ impl Inventory {
     }
 
     /// Each pod that is not on its way out, with its owner, and again with what made its owner.
-    fn members<'a>(&self, workloads: &'a Workloads) -> impl Iterator<Item = (&Pod, (&'a String, &'a Series))> {
+    pub fn members<'a>(&self, workloads: &'a Workloads) -> impl Iterator<Item = (&Pod, (&'a String, &'a Series))> {
         let pods = self.pods.values().take_while(|_| !workloads.is_empty()).filter(|single| !single.pod.terminating);
         pods.flat_map(move |Single { pod, .. }| {
             let find = |id: &str| workloads.get_key_value(id);
@@ -99,7 +99,7 @@ impl Series {
 }
 
 /// What may have made a pod's owner, the likeliest first. Most name what they make after themselves, with one more word.
-fn likely_makers(pod: &Pod) -> Vec<String> {
+pub(super) fn likely_makers(pod: &Pod) -> Vec<String> {
     let stem = pod.owner.as_deref().and_then(|owner| owner.rsplit_once('-')?.0.split_once('/'));
     let (kinds, name): (&[&str], _) = match stem {
         Some(("ReplicaSet", name)) if pod.labels.contains_key(ROLLOUT_LABEL) => (&["Rollout"], name),

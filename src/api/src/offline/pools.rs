@@ -8,9 +8,11 @@ use crate::{Definitions, Finding, Learnt, Object, Provisioner, Recipe};
 const GROUPS: [&str; 3] = ["mullion.sh", "karpenter.sh", "karpenter.k8s.aws"];
 const KINDS: [&str; 5] = ["Provisioner", "NodeTemplate", "AWSNodeTemplate", "NodePool", "EC2NodeClass"];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Pools {
     documents: Vec<Document>,
+    /// How many of them give way to a later one of the same name.
+    overlaid: usize,
 }
 
 /// The documents that definitions were made of, by the index that findings give.
@@ -30,6 +32,10 @@ impl Pools {
         }
     }
 
+    pub fn begin_overlay(&mut self) {
+        self.overlaid = self.documents.len();
+    }
+
     pub fn define(self, tolerates_stored: bool, diagnostics: &mut Diagnostics) -> (Definitions, Sources) {
         let mut sources = Sources { documents: Vec::new(), stored_pools: BTreeMap::new(), tolerates_stored };
         let mut objects: Vec<Object> = Vec::new();
@@ -40,8 +46,10 @@ impl Pools {
         };
         let authored: BTreeSet<_> =
             self.documents.iter().filter(|document| !document.is_stored()).map(identity).collect();
-        for document in self.documents {
-            if document.is_stored() && authored.contains(&identity(&document)) {
+        let later: BTreeSet<_> = self.documents[self.overlaid..].iter().map(identity).collect();
+        for (index, document) in self.documents.into_iter().enumerate() {
+            let is_overlaid = index < self.overlaid && !document.is_stored() && later.contains(&identity(&document));
+            if is_overlaid || (document.is_stored() && authored.contains(&identity(&document))) {
                 continue;
             }
             let mut found = Diagnostics::default();

@@ -15,7 +15,7 @@ use crate::manifest::{Diagnostic, Diagnostics, Document};
 use crate::template::Selector;
 use crate::{Machine, NodeTemplate, NodeTemplateSpec, NodeTemplateStatus, Recipe};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Revisions {
     /// The cluster's templates, by name.
     templates: BTreeMap<String, NodeTemplateSpec>,
@@ -26,7 +26,7 @@ pub(super) struct Revisions {
 }
 
 /// What a node was launched with. What is not known is empty.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Launch {
     template: String,
     image: String,

@@ -29,6 +29,7 @@ pub(super) struct Workload {
 }
 
 /// The workload in the same namespace whose template a Rollout uses.
+#[derive(Clone)]
 pub(super) struct Loan {
     pub kind: String,
     pub name: String,

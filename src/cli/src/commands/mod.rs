@@ -2,6 +2,7 @@
 
 mod convert;
 mod plan;
+mod simulate;
 mod status;
 mod userdata;
 mod validate;
@@ -12,6 +13,7 @@ use clap::CommandFactory;
 
 pub use convert::convert;
 pub use plan::plan;
+pub use simulate::simulate;
 pub use status::status;
 pub use userdata::userdata;
 pub use validate::validate;

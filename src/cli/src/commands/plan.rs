@@ -28,7 +28,7 @@ pub fn plan(arguments: &args::Plan) -> Outcome {
     if !cluster && (connection.kubeconfig.is_some() || connection.context.is_some()) {
         return Err(Failure::Usage("--kubeconfig and --context need --cluster".into()));
     }
-    let Loaded { mut snapshot, market, warnings } = load(paths, cluster.then_some(connection), world)?;
+    let Loaded { mut snapshot, market, warnings, .. } = load(paths, cluster.then_some(connection), world)?;
     let repricing = Repricing::apply(&mut snapshot, &market);
     let has_pool_nodes = snapshot.nodes.iter().any(|node| node.pool.is_some());
     let (mut plan, fresh) = std::thread::scope(|scope| {

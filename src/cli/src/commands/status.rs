@@ -9,7 +9,7 @@ use crate::output;
 use crate::report::Status;
 
 pub fn status(args::Status { paths, output, connection, world }: &args::Status) -> Outcome {
-    let Loaded { snapshot, market, warnings } = load(paths, paths.is_empty().then_some(connection), world)?;
+    let Loaded { snapshot, market, warnings, .. } = load(paths, paths.is_empty().then_some(connection), world)?;
     let mut plan = mullion_planner::plan(&snapshot);
     plan.warnings.extend(warnings.into_iter().map(plan_warning));
     let status = Status::new(&snapshot, plan);

@@ -4,6 +4,7 @@ mod diagnostics;
 mod fleet;
 mod launches;
 mod plan;
+pub mod simulation;
 mod status;
 mod text;
 

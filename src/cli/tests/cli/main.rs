@@ -7,5 +7,6 @@ mod documented;
 mod dumps;
 mod field_cases;
 mod plan;
+mod simulate;
 mod support;
 mod terminal;
