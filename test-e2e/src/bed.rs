@@ -40,7 +40,7 @@ impl Bed {
     pub(crate) async fn start(setup: Setup) -> Result<Self> {
         let cluster = Cluster::start().await?;
         cluster.apply(include_str!("../manifests/eks.yaml")).await?;
-        cluster.install_chart(&checkout().join("charts/mullion"), &setup.values).await?;
+        cluster.install_chart(&setup.chart.clone().unwrap_or_else(own_chart), &setup.values).await?;
         cluster.plane.start_controllers()?;
         let eks = EksCluster::new(&setup.version, cluster.url(), &cluster.plane.certificate);
         let cloud = Cloud::start(eks, setup.all_types).await?;
@@ -99,6 +99,19 @@ impl Bed {
         Ok(added)
     }
 
+    /// Upgrades the release to this checkout's chart, and replaces the running replicas by one of this build.
+    pub async fn upgrade(&self) -> Result<Replica> {
+        self.install_chart(&own_chart(), &self.setup.values).await?;
+        let (setup, number) = (Setup { program: None, ..self.setup.clone() }, self.replicas.with(|all| all.len()));
+        let added = replica(&self.cluster, &self.cloud, &setup, number).await?;
+        self.replicas.with(|replicas| {
+            replicas.iter().for_each(Replica::kill);
+            replicas.push(added.clone());
+        });
+        added.start()?;
+        added.until_ready().await.map(|()| added)
+    }
+
     /// Declares that this scenario sets a deadline which overrides PodDisruptionBudgets.
     pub fn allow_broken_budgets(&self) {
         self.invariants.findings.with(|findings| findings.budgets_may_break = true);
@@ -127,6 +140,10 @@ impl Drop for Bed {
     fn drop(&mut self) {
         self.replicas.with(|replicas| replicas.iter().for_each(Replica::kill));
     }
+}
+
+fn own_chart() -> std::path::PathBuf {
+    checkout().join("charts/mullion")
 }
 
 async fn replica(cluster: &Cluster, cloud: &Cloud, setup: &Setup, number: usize) -> Result<Replica> {

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::core::{Selector, SelectorExt};
 use mullion_api::Machine;
+use mullion_api::machine::Stage;
 use mullion_model::names::MACHINE_UID_TAG;
 
 use crate::audit;
@@ -17,7 +18,13 @@ use crate::shared::Shared;
 use crate::view::{View, key};
 use crate::wait::TICK;
 
-/// Watches for a second instance of one Machine, a leak, a touch of what is somebody else's, and a broken budget.
+/// No loop spends money: a workload gets no node while this many that were launched for it in turn stand empty.
+const MOST_UNUSED: usize = 3;
+/// Less than the first back-off.
+const NEW: jiff::SignedDuration = jiff::SignedDuration::from_mins(4);
+
+/// Watches for a second instance of one Machine, a leak, a loop of launches, a touch of what is somebody else's, and a
+/// broken budget.
 #[derive(Clone)]
 pub(crate) struct Invariants {
     cloud: Cloud,
@@ -89,10 +96,35 @@ impl Invariants {
     }
 
     fn machine_changed(&self, old: &Machine, new: Option<&Machine>) {
+        if let Some(launched) = new.filter(|new| new.instance_id().is_some() && old.instance_id().is_none()) {
+            self.look_for_loop(launched);
+        }
         let lost = || self.findings.with(|findings| old.uid().is_some_and(|uid| findings.lost_machines.contains(&uid)));
         if new.is_none_or(|new| new.uid() != old.uid()) && !lost() {
             for instance in self.cloud.instances().iter().filter(|instance| owns(old, instance)) {
                 self.violated(format!("the Machine {} is gone, and its instance {} is not", old.name(), instance.id));
+            }
+        }
+    }
+
+    fn look_for_loop(&self, launched: &Machine) {
+        let (mut machines, pods) = (self.view.machines.all(), self.view.pods.all());
+        let is_workload = |pod: &Pod| pod.owner_references().iter().all(|owner| owner.kind != "DaemonSet");
+        machines.retain(|machine| {
+            let is_empty = |node: &str| !pods.iter().any(|pod| pod.node() == Some(node) && is_workload(pod));
+            let is_new = launched.created_at().duration_since(machine.created_at()) < NEW;
+            is_new && !machine.is_departing() && machine.status.node_name.as_deref().is_some_and(is_empty)
+        });
+        machines.sort_by_key(|machine| machine.created_at());
+        for workload in &launched.status.launched_for {
+            let (mut in_turn, mut joined) = (0, None);
+            for machine in machines.iter().filter(|machine| machine.status.launched_for.contains(workload)) {
+                if Some(machine.created_at()) >= joined && machine.created_at() < launched.created_at() {
+                    (in_turn, joined) = (in_turn + 1, machine.status.reached(Stage::Registered));
+                }
+            }
+            if in_turn >= MOST_UNUSED {
+                self.violated(format!("{} was launched for {workload} beside {in_turn} unused nodes", launched.name()));
             }
         }
     }

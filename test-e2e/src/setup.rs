@@ -38,6 +38,7 @@ pub struct Setup {
     pub(crate) all_types: bool,
     pub(crate) start_controller: bool,
     pub(crate) program: Option<PathBuf>,
+    pub(crate) chart: Option<PathBuf>,
 }
 
 /// Runs a scenario on the usual bed. See [`Setup::run`].
@@ -55,6 +56,7 @@ impl Default for Setup {
             all_types: false,
             start_controller: true,
             program: None,
+            chart: None,
         }
     }
 }
@@ -100,6 +102,11 @@ impl Setup {
     /// Runs this binary as the controller, and not the one of this build.
     pub fn controller_program(self, program: PathBuf) -> Self {
         Self { program: Some(program), ..self }
+    }
+
+    /// Installs this chart, and not the one of this checkout.
+    pub fn chart(self, chart: PathBuf) -> Self {
+        Self { chart: Some(chart), ..self }
     }
 
     /// Starts a bed, runs `body`, checks the invariants once more and stops everything.

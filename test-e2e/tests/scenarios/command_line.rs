@@ -185,3 +185,55 @@ fn every_page_of_a_list_is_read_and_a_refused_kind_is_named() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn a_plan_agrees_with_the_controller_on_a_paused_roll_out_and_on_a_node_that_drains_for_a_reboot() -> Result<()> {
+    scenario(async |bed| {
+        let pool = Pool::linux().types(&["m5.large"]).template(json!({"registrationTimeout": "8s"}));
+        let pool = pool.provisioner(json!({"drift": {"enabled": true}, "reboot": {"policy": "Reboot"}}));
+        bed.apply(&pool).await?;
+        bed.apply(App::linux("web")).await?;
+        let node = bed.node_of(&bed.until_running("web", 1).await?[0])?;
+        let kubeconfig = reader(bed, "lister", &["*"]).await?;
+        let plan = async || {
+            let mut command = tokio::process::Command::new(built("mullion")?);
+            let done = command
+                .args(["plan", "--cluster", "-o", "json"])
+                .env_clear()
+                .env("KUBECONFIG", &kubeconfig)
+                .output()
+                .await?;
+            anyhow::Ok(serde_json::from_slice::<Value>(&done.stdout)?)
+        };
+
+        bed.kubelets.all(|node| node.joins = false);
+        bed.apply(pool.clone().provisioner(json!({"labels": {"revision": "2"}}))).await?;
+        let is_paused = || bed.provisioner("linux")["status"]["rollout"]["setback"].is_object();
+        bed.until("the roll-out is paused", || {
+            is_paused() && bed.machines().len() == 1 && !bed.machines()[0].is_departing()
+        })
+        .await?;
+        let paused = plan().await?;
+        assert_eq!(paused["disruptions"], json!([]), "{paused:#}");
+        assert!(paused["warnings"].to_string().contains("replacements in linux are paused"), "{paused:#}");
+
+        bed.apply(&pool).await?;
+        bed.until("the pause has ended", || !is_paused()).await?;
+        // It holds the drain open: its budget allows an eviction when the reboot begins, and no longer afterwards.
+        bed.controller.kill();
+        bed.apply(App::linux("web").max_unavailable(0)).await?;
+        let since = jiff::Timestamp::now().strftime("%FT%TZ").to_string();
+        let asks = json!({"type": names::REBOOT_REQUIRED, "status": "True", "lastTransitionTime": since});
+        bed.patch_status("Node", node.name(), json!({"conditions": [asks]})).await?;
+        let boot_id = json!(node)["status"]["nodeInfo"]["bootID"].clone();
+        let reboot = json!({"phase": "Draining", "since": since, "bootId": boot_id, "cordoned": true});
+        let draining = json!({"spec": {"drain": true}, "status": {"upkeep": {"reboot": reboot}}});
+        bed.patch("Machine", bed.machines()[0].name(), draining).await?;
+        bed.controller.start()?;
+        bed.until("the drain is blocked", || bed.has_event("DrainBlocked", "")).await?;
+        bed.holds("the controller launches nothing for the pod", 3, || bed.machines().len() == 1).await?;
+        let rebooting = plan().await?;
+        assert_eq!(json!([rebooting["nodes"], rebooting["disruptions"]]), json!([[], []]), "{rebooting:#}");
+        Ok(())
+    })
+}

@@ -17,4 +17,5 @@ mod reboot_agent;
 mod sharing;
 mod simulation;
 mod steering;
+mod unused_nodes;
 mod upkeep;

@@ -8,8 +8,8 @@ use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::storage::v1::CSINode;
 use mullion_model::{DisruptionReason, Market, Node, NodeState, Pool, Price, Replacement, Requirement, Shape, names};
 
+use crate::lower::Arrival;
 use crate::manifest::{Diagnostic, Diagnostics};
-use crate::provisioner::NodeTaint;
 use crate::{Current, Machine, Recipe, lower};
 
 const LEAVING_TAINTS: [&str; 3] = [names::DISRUPTED_TAINT, "karpenter.sh/disrupted", "karpenter.sh/disruption"];
@@ -30,9 +30,7 @@ impl Fleet {
     pub fn add_node(&mut self, written: &core::Node, now: Timestamp) {
         let mut node = lower::node(written);
         let status = written.status.as_ref();
-        if node.taints.iter().any(|taint| LEAVING_TAINTS.contains(&taint.key.as_str())) {
-            node.state = NodeState::Leaving;
-        } else if node.state == NodeState::NotReady && status.is_none_or(|status| status.conditions.is_none()) {
+        if node.state == NodeState::NotReady && status.is_none_or(|status| status.conditions.is_none()) {
             node.state = NodeState::Ready;
         }
         if written.metadata.creation_timestamp.is_none() {
@@ -51,6 +49,10 @@ impl Fleet {
 
     pub fn add_machine(&mut self, machine: Machine) {
         self.machines.insert(machine.name().to_owned(), machine);
+    }
+
+    pub fn machines(&self) -> &BTreeMap<String, Machine> {
+        &self.machines
     }
 
     pub fn note_arrival(&mut self, node: &Arc<str>, time: Timestamp) {
@@ -93,7 +95,18 @@ impl Fleet {
         let machines = std::mem::take(&mut self.machines);
         let machines: BTreeMap<&str, &Machine> =
             machines.values().map(|machine| (node_name(machine), machine)).collect();
+        for (name, node) in &mut self.nodes {
+            node.volume_limits.extend(self.volume_limits.remove(&**name).unwrap_or_default());
+            // A Machine's own record tells a removal from a reboot.
+            if !machines.contains_key(&**name) && node.taints.iter().any(|it| LEAVING_TAINTS.contains(&it.key.as_str()))
+            {
+                node.state = NodeState::Leaving;
+            }
+        }
         machines.values().for_each(|machine| self.apply_machine(machine));
+        for replacement in lower::replacements(machines.values().copied()) {
+            self.nodes.entry(node_name(replacement).into()).and_modify(|node| node.receiving = true);
+        }
         let mut unpriced = BTreeMap::<String, usize>::new();
         for node in self.nodes.values_mut() {
             let shape = lower::attribute(node, pools, market);
@@ -103,7 +116,6 @@ impl Fleet {
             let own = recipes.iter().zip(pools).find(|(_, pool)| node.pool.as_ref() == Some(&pool.name));
             node.replacement =
                 own.and_then(|(recipe, pool)| drift(node, machines.get(&*node.name).copied(), recipe, pool));
-            node.volume_limits.extend(self.volume_limits.remove(&*node.name).unwrap_or_default());
             node.quiet_since =
                 self.arrivals.get(&node.name).map_or(node.quiet_since, |time| node.quiet_since.max(*time));
             if let Some(pool) = node.pool.as_ref().filter(|_| node.price.is_none()) {
@@ -123,19 +135,11 @@ impl Fleet {
         if !self.nodes.contains_key(&name) && (machine.is_usable() || machine.is_leaving()) {
             return;
         }
-        let node = self.nodes.entry(name.clone()).or_insert_with(|| Node { name, ..Node::default() });
+        let mut node = lower::machine(machine, self.nodes.remove(&name), Arrival::of(machine));
         node.labels.extend(machine.metadata.labels.clone().unwrap_or_default());
         node.labels.insert(names::PROVISIONER.into(), machine.spec.provisioner.clone());
-        node.price = machine.status.instance.as_ref().and_then(|it| it.hourly_micro_dollars).map(Price::from_micros);
-        node.disk_price = Price::from_micros(machine.spec.disk_micro_dollars);
-        node.created = machine.created_at();
-        if machine.is_leaving() {
-            node.state = NodeState::Leaving;
-        } else if !machine.is_usable() {
-            node.state = NodeState::Booting;
-            node.taints = machine.spec.taints.iter().map(NodeTaint::to_model).collect();
-            (node.capacity, node.allocatable) = (machine.spec.capacity.0.clone(), machine.spec.allocatable.0.clone());
-        }
+        let price = machine.status.instance.as_ref().and_then(|it| it.hourly_micro_dollars).map(Price::from_micros);
+        self.nodes.insert(name.clone(), Node { name, price, ..node });
     }
 }
 

@@ -10,6 +10,7 @@ use super::hints::{Hints, subnet_zones};
 use super::inventory::Inventory;
 use super::objects::Objects;
 use super::pools::Sources;
+use super::rollouts::Rollouts;
 use super::{budgets, images};
 use crate::manifest::{Diagnostic, Diagnostics};
 use crate::{Definitions, Recipe, Surroundings};
@@ -88,7 +89,7 @@ impl Manifests {
         for (index, (recipe, template)) in sources.templates(&definitions).enumerate() {
             let images = images::selected(&recipe.template().spec, template, setting.kubernetes_version);
             let surroundings = Surroundings { images: images.as_deref(), ..surroundings };
-            let mut learnt = sources.learnt(recipe.name()).unwrap_or_default();
+            let mut learnt = sources.status(recipe.name()).and_then(|status| status.learnt).unwrap_or_default();
             learnt.update(recipe, &surroundings, nodes.remove(recipe.name()).unwrap_or_default());
             let mut pool = recipe.pool_knowing(&surroundings, &learnt);
             pool.not_ready = sources.not_ready(recipe.name()).or_else(|| cannot_launch(recipe, &hints, setting));
@@ -97,6 +98,11 @@ impl Manifests {
             }
             sources.report(&definitions.pool_warnings(index, &pool), &mut diagnostics);
             snapshot.pools.push(Arc::new(pool));
+        }
+        let rollouts = Rollouts::new(inventory.fleet.machines(), &snapshot.pods);
+        for (recipe, pool) in definitions.recipes.iter().zip(&mut snapshot.pools) {
+            let rollout = sources.status(recipe.name()).and_then(|status| status.rollout);
+            rollouts.apply(recipe, rollout, &mut Arc::make_mut(pool).disruption, snapshot.now);
         }
         snapshot.nodes =
             inventory.fleet.into_nodes(&definitions.recipes, &snapshot.pools, setting.market, &mut diagnostics);

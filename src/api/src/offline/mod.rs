@@ -34,6 +34,7 @@ mod owners;
 mod pods;
 mod pools;
 mod revisions;
+mod rollouts;
 mod scaling;
 mod workload;
 

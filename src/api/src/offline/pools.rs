@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::manifest::{Diagnostic, Diagnostics, Document, misspelling_of, not_one_of};
-use crate::{Definitions, Finding, Learnt, Object, Provisioner, Recipe};
+use crate::{Definitions, Finding, Object, Provisioner, ProvisionerStatus, Recipe};
 
 const GROUPS: [&str; 3] = ["mullion.sh", "karpenter.sh", "karpenter.k8s.aws"];
 const KINDS: [&str; 5] = ["Provisioner", "NodeTemplate", "AWSNodeTemplate", "NodePool", "EC2NodeClass"];
@@ -93,9 +93,9 @@ impl Sources {
         Some(if message.is_empty() { reason } else { message }.to_owned())
     }
 
-    /// What the controller has learnt of a pool's nodes, if the pool was read back from a cluster.
-    pub fn learnt(&self, pool: &str) -> Option<Learnt> {
-        self.documents[*self.stored_pools.get(pool)?].peek::<Provisioner>()?.status?.learnt
+    /// What the controller has recorded, if the pool was read back from a cluster.
+    pub fn status(&self, pool: &str) -> Option<ProvisionerStatus> {
+        self.documents[*self.stored_pools.get(pool)?].peek::<Provisioner>()?.status
     }
 
     fn weigh(&self, document: &Document, error: Diagnostic) -> Diagnostic {

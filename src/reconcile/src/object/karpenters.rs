@@ -36,10 +36,10 @@ impl Twinned for NodeTemplate {
 #[serde(transparent)]
 pub struct Karpenters<K>(K);
 
-impl<K> Parsed<Karpenters<K>> {
+impl<K> Karpenters<K> {
     /// The object as one of ours, once `adopt` has given it Karpenter's defaults.
-    pub(crate) fn adopted(self, adopt: impl FnOnce(K) -> K) -> Parsed<K> {
-        Parsed(self.0.map(|stored| Box::new(adopt(stored.0))))
+    pub(crate) fn adopted(stored: Parsed<Self>, adopt: impl FnOnce(K) -> K) -> Parsed<K> {
+        Parsed(stored.0.map(|stored| Box::new(adopt(stored.0))))
     }
 }
 

@@ -133,7 +133,9 @@ impl Objects {
             Watched::KarpenterProvisioner(event) => return self.apply_karpenter_provisioner(event),
             Watched::NodeTemplate(event) => return definitions_replaced(&self.templates.apply(event)),
             Watched::KarpenterTemplate(event) => {
-                return definitions_replaced(&self.templates.apply_karpenters(event, |it| it.adopted(adopt_template)));
+                return definitions_replaced(
+                    &self.templates.apply_karpenters(event, |it| Karpenters::adopted(it, adopt_template)),
+                );
             }
             Watched::ConfigMap(name, event) => {
                 self.config.map(name).apply(event);
@@ -203,7 +205,7 @@ impl Objects {
             });
             provisioner
         };
-        let replaced = self.provisioners.apply_karpenters(event, |parsed| parsed.adopted(adopt));
+        let replaced = self.provisioners.apply_karpenters(event, |parsed| Karpenters::adopted(parsed, adopt));
         for Replaced { key, .. } in &replaced {
             self.templates.set_inline(&inline_name(key), inline.take());
         }
