@@ -25,4 +25,8 @@ pub struct Snapshot {
     pub namespaces: BTreeMap<String, Labels>,
     /// The PodDisruptionBudgets.
     pub pod_budgets: Vec<PodBudget>,
+    /// The last node that each pool has lost. While a pool has none, it shows which labels agents add there.
+    pub former_nodes: Vec<Arc<Node>>,
+    /// The last pod that each DaemonSet has lost. While a DaemonSet has none, it shows how large they are.
+    pub former_daemon_pods: Vec<Arc<Pod>>,
 }

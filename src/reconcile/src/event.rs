@@ -7,6 +7,7 @@ use k8s_openapi::api::{
     apps::v1 as apps, core::v1 as core, node::v1 as node, policy::v1 as policy, storage::v1 as storage,
 };
 use kube::core::ObjectMeta;
+use mullion_api::karpenter::NodeOverlay;
 use mullion_api::{Machine, NodeTemplate, Provisioner};
 use mullion_model::{Os, Plan, Snapshot};
 
@@ -104,6 +105,7 @@ watched! {
     NodeTemplate: NodeTemplate,
     KarpenterProvisioner: Karpenters<Provisioner>,
     KarpenterTemplate: Karpenters<NodeTemplate>,
+    NodeOverlay: NodeOverlay,
     Machine: Machine,
     Node: core::Node,
     Pod: core::Pod,

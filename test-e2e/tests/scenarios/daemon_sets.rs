@@ -37,7 +37,29 @@ async fn one_larger_node_follows(bed: &Bed, agent: App) -> Result<()> {
     bed.until_running("web", 1).await?;
     bed.holds("no third node is launched", 8, || types() == ["m5.large", "m5.xlarge"]).await?;
     assert_eq!(bed.running("web").len(), 1);
+
+    // What was found out outlasts the nodes.
+    bed.scale("web", 0).await?;
+    bed.patch("Provisioner", "linux", json!({"spec": {"ttlSecondsAfterEmpty": 1}})).await?;
+    bed.until_empty().await?;
+    bed.until("the agents have gone", || bed.pods("agent").is_empty()).await?;
+    bed.scale("web", 1).await?;
+    bed.until_running("web", 1).await?;
+    assert_eq!(types(), ["m5.large", "m5.xlarge", "m5.xlarge"]);
     Ok(())
+}
+
+#[test]
+fn a_daemon_pod_that_finds_its_node_full_gets_a_warning() -> Result<()> {
+    scenario(async |bed| {
+        bed.apply(Pool::linux().types(&["m5.large"])).await?;
+        bed.apply(App::linux("web").requests("1700m", "64Mi")).await?;
+        bed.until_running("web", 1).await?;
+        bed.apply(App::linux("agent").daemon_set().requests("400m", "64Mi")).await?;
+        bed.until("the pod is told", || bed.has_event("DaemonPodHasNoRoom", "400m of cpu")).await?;
+        assert_eq!(bed.cloud.launched().len(), 1);
+        Ok(())
+    })
 }
 
 #[test]

@@ -24,6 +24,10 @@ rules:
   - apiGroups: [mullion.sh]
     resources: [provisioners, nodetemplates, machines]
     verbs: [get, list, watch]
+  # Their capacity counts in plans, in a cluster that has this kind.
+  - apiGroups: [karpenter.sh]
+    resources: [nodeoverlays]
+    verbs: [list, watch]
   {{- if .Values.settings.serveKarpenterKinds }}
   - apiGroups: [karpenter.sh]
     resources: [provisioners]

@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 
 use super::finding::{Finding, Notes, Source};
 use super::object::{Kind, Object};
-use crate::karpenter::{NodeClassSpec, NodePoolSpec, adopt_provisioner, adopt_template, migrated_kubelet};
+use crate::karpenter::{NodeClassSpec, NodeOverlay, NodePoolSpec, adopt_provisioner, adopt_template, migrated_kubelet};
 use crate::provisioner::{Origin, Provisioner, ProvisionerSpec};
 use crate::template::NodeTemplate;
 
@@ -50,7 +50,8 @@ impl Gathered {
             // As with `kubectl apply`, a later one replaces an earlier one of its name.
             overlays.insert(&overlay.metadata.name, &**overlay);
         }
-        self.templates.values_mut().for_each(|(template, _)| template.spec.add_overlays(overlays.values().copied()));
+        let declared = NodeOverlay::declared(overlays.into_values());
+        self.templates.values_mut().for_each(|(template, _)| template.spec.declared_capacity.extend(declared.clone()));
     }
 
     /// Whether the template that a pool names is of a kind that it can use. Classes are for NodePools alone.

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use crate::provisioner::NodeRequirement;
 use crate::template::DeclaredCapacity;
-use crate::{Amount, Fault, NodeTemplateSpec};
+use crate::{Amount, Fault};
 
 /// Karpenter's NodeOverlay.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -49,19 +49,18 @@ impl NodeOverlay {
             false => Fault::new(format!("spec.{field}"), "is not supported: types keep their own prices"),
         })
     }
-}
 
-impl NodeTemplateSpec {
-    /// Declares the capacity of the valid overlays after the template's own: the heaviest first, then by name.
-    pub fn add_overlays<'a>(&mut self, overlays: impl IntoIterator<Item = &'a NodeOverlay>) {
-        let has_effect = |overlay: &&NodeOverlay| !overlay.spec.capacity.is_empty() && overlay.validate().is_empty();
+    /// What the valid overlays declare: the heaviest first, then by name.
+    pub fn declared<'a>(overlays: impl IntoIterator<Item = &'a Self>) -> Vec<DeclaredCapacity> {
+        let has_effect = |overlay: &&Self| !overlay.spec.capacity.is_empty() && overlay.validate().is_empty();
         let mut overlays = Vec::from_iter(overlays.into_iter().filter(has_effect));
         overlays.sort_by_key(|overlay| (Reverse(overlay.spec.weight.unwrap_or(0)), &overlay.metadata.name));
-        self.declared_capacity.extend(overlays.into_iter().map(|NodeOverlay { spec, .. }| DeclaredCapacity {
+        let entry = |Self { spec, .. }: &Self| DeclaredCapacity {
             requirements: spec.requirements.clone(),
             resources: spec.capacity.clone(),
             volume_limit: None,
-        }));
+        };
+        overlays.into_iter().map(entry).collect()
     }
 }
 

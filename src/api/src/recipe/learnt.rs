@@ -1,5 +1,6 @@
 //! What a pool's own nodes have reported. The controller and `mullion plan` both learn through this.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use mullion_model::{Node, NodeState, Quantity, Resources, names};
@@ -61,11 +62,12 @@ impl Learnt {
             }
         }
         let nothing = Self::default();
-        let sizing = Sizing::new(recipe, surroundings, &nothing);
+        let sizing = LazyCell::new(|| Sizing::new(recipe, surroundings, &nothing));
         for (name, nodes) in by_type {
             let Some(listing) = surroundings.market.listing(name) else { continue };
             let report = self.instance_types.entry(name.to_owned()).or_default();
-            let (nominal_memory, disks) = (i64::from(listing.instance_type.memory_mib) << 20, disks(&sizing, name));
+            let nominal_memory = i64::from(listing.instance_type.memory_mib) << 20;
+            let disks = LazyCell::new(|| disks(&sizing, name));
             for (node, machine) in &nodes {
                 match machine.is_some_and(|machine| is_own(machine, recipe)) {
                     true => report.note_own(node),

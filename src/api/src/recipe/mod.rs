@@ -24,6 +24,7 @@ pub use learnt::Learnt;
 pub use pool::Surroundings;
 pub(crate) use requirements::TYPE_KEYS;
 
+use crate::template::DeclaredCapacity;
 use crate::{Fault, Machine, NodeTemplate, Provisioner};
 
 /// A valid Provisioner with its valid template.
@@ -109,6 +110,13 @@ impl Recipe {
     /// The fingerprints for a Machine to keep.
     pub fn hashes(&self) -> &Hashes {
         &self.hashes
+    }
+
+    /// The same recipe, with these entries after its template's own `declaredCapacity`.
+    pub fn declaring(&self, more: &[DeclaredCapacity]) -> Self {
+        let mut recipe = self.clone();
+        recipe.template.spec.declared_capacity.extend_from_slice(more);
+        recipe
     }
 
     /// The recipe by which to launch this Machine. It differs if the Machine's pods ask for EFA.

@@ -18,7 +18,7 @@ const GPU_COUNT: &str = "karpenter.k8s.aws/instance-gpu-count";
 
 /// The DaemonSets with the size and reach that the cluster shows, or `None` if their templates say it all.
 pub(super) fn as_they_run(snapshot: &Snapshot) -> Option<Vec<Arc<DaemonSet>>> {
-    if snapshot.daemon_sets.is_empty() || snapshot.nodes.is_empty() {
+    if snapshot.daemon_sets.is_empty() {
         return None;
     }
     let (largest, fleets) = (largest_pods(snapshot), fleets(snapshot));
@@ -51,6 +51,9 @@ fn largest_pods(snapshot: &Snapshot) -> FxHashMap<&str, Resources> {
             largest.entry(owner).or_default().raise_to(&pod.spec.requests);
         }
     }
+    for pod in &snapshot.former_daemon_pods {
+        largest.entry(pod.owner.as_deref().unwrap_or_default()).or_insert_with(|| pod.spec.requests.clone());
+    }
     largest
 }
 
@@ -59,6 +62,13 @@ fn fleets(snapshot: &Snapshot) -> Vec<(&Pool, Vec<&Node>)> {
     let mut fleets: BTreeMap<_, _> = snapshot.pools.iter().map(|pool| (&pool.name, (&**pool, Vec::new()))).collect();
     for node in snapshot.nodes.iter().filter(|node| node.replacement.is_none()) {
         if let Some((_, nodes)) = node.pool.as_ref().and_then(|pool| fleets.get_mut(pool)) {
+            nodes.push(&**node);
+        }
+    }
+    for node in &snapshot.former_nodes {
+        let fleet = node.pool.as_ref().and_then(|pool| fleets.get_mut(pool));
+        // Nodes that are still booting show nothing yet.
+        if let Some((_, nodes)) = fleet.filter(|(_, nodes)| nodes.iter().all(|it| it.state == NodeState::Booting)) {
             nodes.push(&**node);
         }
     }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use mullion_api::launch::LaunchRequest;
 use mullion_api::machine::{InstanceRecord, Offer, ResourceList, Stage};
 use mullion_api::{Machine, Recipe};
-use mullion_model::{CapacityType, Pool, Price, TypeLabel, names};
+use mullion_model::{CapacityType, Pool, Price, Shape, TypeLabel, names};
 
 use crate::account::{Choice, FailureCause, Launched, ResolvedTemplate};
 
@@ -135,6 +135,8 @@ fn fit(machine: &mut Machine, instance: &Launched, pool: Option<&Pool>) {
         pool.node_labels(shape, &subnet.zone, capacity_type).into_iter().filter(|(key, _)| names::is_well_known(key)),
     );
     let spec = &mut machine.spec;
-    (spec.capacity, spec.allocatable) = (ResourceList(shape.capacity.clone()), ResourceList(shape.allocatable.clone()));
+    let (mut shape, planned) = (shape.clone(), &spec.allocatable.0);
+    Shape::INTERFACES.into_iter().filter(|name| planned.get(name) > 0).for_each(|name| shape.add_interfaces(name));
+    (spec.capacity, spec.allocatable) = (ResourceList(shape.capacity), ResourceList(shape.allocatable));
     spec.volume_limit = Some(shape.volume_limit);
 }

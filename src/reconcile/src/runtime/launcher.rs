@@ -34,7 +34,7 @@ impl Launcher<'_> {
             return Err(Failure::Superseded);
         };
         let order = LaunchOrder {
-            recipe: &source.recipe,
+            recipe: &source.recipe.for_machine(machine),
             resolved: &source.resolved,
             windows_build: Some(machine.label(names::WINDOWS_BUILD)).filter(|build| !build.is_empty()),
             capacity_type: self.launch.capacity_type(),

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use backon::ExponentialBuilder;
 use futures::{Stream, StreamExt};
+use http::StatusCode;
 use k8s_openapi::api::{
     apps::v1 as apps, core::v1 as core, node::v1 as node, policy::v1 as policy, storage::v1 as storage,
 };
 use kube::runtime::utils::ResetTimerBackoff;
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, Resource};
+use mullion_api::karpenter::NodeOverlay;
 use mullion_api::{Machine, NodeTemplate, Provisioner};
 use tokio::task::JoinSet;
 use tracing::warn;
@@ -23,6 +25,8 @@ use crate::settings::Settings;
 
 /// A page is held whole while it is lowered, so its size sets the memory peak at start-up.
 const PAGE_SIZE: u32 = 250;
+/// How often an optional kind is asked for while it cannot be had.
+const OPTIONAL_KIND_RETRY: Duration = Duration::from_mins(1);
 
 pub(super) fn start_all(client: &Client, settings: &Settings, queue: &Queue, running: &mut JoinSet<()>) {
     let mut watches = Watches { client, queue, running };
@@ -32,6 +36,7 @@ pub(super) fn start_all(client: &Client, settings: &Settings, queue: &Queue, run
         watches.start::<Karpenters<Provisioner>>("");
         watches.start::<Karpenters<NodeTemplate>>("");
     }
+    watches.start_optional::<NodeOverlay>();
     watches.start::<Machine>("");
     watches.start::<core::Node>("");
     watches.start::<core::Pod>(UNFINISHED_PODS);
@@ -64,16 +69,34 @@ impl Watches<'_> {
         let (mut changes, queue) = (changes::<K>(Api::all(self.client.clone()), fields), self.queue.clone());
         self.running.spawn(async move {
             while let Some(change) = changes.next().await {
-                match change {
-                    Ok(event) => {
-                        if let Some(object) = event.unreadable() {
-                            let (kind, meta) = (K::kind(&()), &object.metadata);
-                            warn!(%kind, namespace = meta.namespace, name = meta.name, error = object.error, "cannot read an object");
+                forward(change, &queue).await;
+            }
+        });
+    }
+
+    /// Watches a kind that the cluster may lack, or that the controller may not read. It then has no objects.
+    fn start_optional<K: Object>(&mut self)
+    where
+        WatchEvent<K>: Into<Event>,
+    {
+        let (api, queue) = (Api::all(self.client.clone()), self.queue.clone());
+        self.running.spawn(async move {
+            let mut has_warned = false;
+            loop {
+                let mut changes = changes::<K>(api.clone(), "");
+                while let Some(change) = changes.next().await {
+                    match change.as_ref().err().and_then(refusal) {
+                        Some(StatusCode::FORBIDDEN) if !std::mem::replace(&mut has_warned, true) => {
+                            warn!(kind = &*K::kind(&()), "may not list and watch a kind; going on without it");
+                            break;
                         }
-                        queue.send(event).await;
+                        Some(StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) => break,
+                        _ => forward(change, &queue).await,
                     }
-                    Err(error) => warn!(kind = &*K::kind(&()), %error, "a watch failed, and will be resumed"),
                 }
+                queue.send(WatchEvent::<K>::Listing).await;
+                queue.send(WatchEvent::<K>::ListingEnded).await;
+                tokio::time::sleep(OPTIONAL_KIND_RETRY).await;
             }
         });
     }
@@ -85,11 +108,29 @@ impl Watches<'_> {
             while let Some(change) = changes.next().await {
                 match change {
                     Ok(event) => queue.send(Event::Watched(Watched::ConfigMap(name, event))).await,
-                    Err(error) if is_forbidden(&error) => queue.send(Event::Forbidden(name)).await,
+                    Err(error) if refusal(&error) == Some(StatusCode::FORBIDDEN) => {
+                        queue.send(Event::Forbidden(name)).await
+                    }
                     Err(error) => warn!(name = name.as_str(), %error, "a watch failed, and will be resumed"),
                 }
             }
         });
+    }
+}
+
+async fn forward<K: Object>(change: watcher::Result<WatchEvent<K>>, queue: &Queue)
+where
+    WatchEvent<K>: Into<Event>,
+{
+    match change {
+        Ok(event) => {
+            if let Some(object) = event.unreadable() {
+                let (kind, meta) = (K::kind(&()), &object.metadata);
+                warn!(%kind, namespace = meta.namespace, name = meta.name, error = object.error, "cannot read an object");
+            }
+            queue.send(event).await;
+        }
+        Err(error) => warn!(kind = &*K::kind(&()), %error, "a watch failed, and will be resumed"),
     }
 }
 
@@ -118,9 +159,11 @@ fn watch_event<K: Object>(event: watcher::Event<Parsed<K>>) -> WatchEvent<K> {
     }
 }
 
-/// Whether the API server refused the watch for want of a permission.
-fn is_forbidden(error: &watcher::Error) -> bool {
+/// The status with which the API server refused to list or watch.
+fn refusal(error: &watcher::Error) -> Option<StatusCode> {
     use watcher::Error::{InitialListFailed, WatchStartFailed};
-    matches!(error, InitialListFailed(kube::Error::Api(status)) | WatchStartFailed(kube::Error::Api(status))
-        if status.is_forbidden())
+    let (InitialListFailed(kube::Error::Api(status)) | WatchStartFailed(kube::Error::Api(status))) = error else {
+        return None;
+    };
+    StatusCode::from_u16(status.code).ok()
 }

@@ -8,6 +8,7 @@ pub(crate) mod change;
 mod config;
 mod constraints;
 pub(crate) mod definitions;
+mod departed;
 pub(crate) mod discovered;
 mod karpenter_pods;
 mod learnt;
@@ -19,6 +20,7 @@ pub(crate) mod nodes;
 pub(crate) mod nominations;
 pub(crate) mod objections;
 pub(crate) mod objects;
+mod overlays;
 pub(crate) mod pacing;
 pub(crate) mod pods;
 pub(crate) mod pools;
@@ -43,6 +45,7 @@ use self::backoffs::BackOffs;
 use self::cause::Cause;
 use self::change::Change;
 use self::move_plans::MovePlans;
+use self::nodes::NodeRecord;
 use self::nominations::{Binding, Nominations};
 use self::objects::Objects;
 use self::pools::Pools;
@@ -151,9 +154,6 @@ impl State {
     /// Picks up what the last leader left. Every kind must have been listed.
     pub(crate) fn resume(&mut self, now: Timestamp) {
         self.pools.refresh(&self.objects, now);
-        for machine in self.objects.machines.values().cloned().collect::<Vec<_>>() {
-            self.learn_from(&machine);
-        }
         let saved = |name: &Arc<str>| {
             Some((name.to_string(), self.objects.provisioner(name)?.status.as_ref()?.rollout.clone()?))
         };
@@ -174,14 +174,11 @@ impl State {
         for change in &applied.changes {
             match change {
                 Change::Machine(name, old) => self.machine_changed(name, old.as_deref(), now),
-                Change::Node(name, _) => {
-                    if let Some(machine) = self.objects.machine_named(name).cloned() {
-                        self.learn_from(&machine);
-                    }
-                }
+                Change::Node(name, old) => self.node_changed(name, old.as_deref()),
                 _ => {}
             }
         }
+        applied.csi_nodes.iter().for_each(|name| self.learn_from(name));
         applied.changes
     }
 
@@ -266,6 +263,9 @@ impl State {
             let found = self.pools.refresh(&self.objects, now.time());
             found.revised.iter().for_each(|name| self.backoffs.forgive(name));
             self.rollouts.retain(|name, _| self.objects.provisioners.get(name).is_some());
+            let Objects { departed, provisioners, .. } = &mut self.objects;
+            departed
+                .keep_pools(|name| provisioners.get(name).is_some() && found.revised.iter().all(|it| **it != *name));
             changes.extend((!found.revised.is_empty()).then_some(Change::Revised));
             changes.extend(found.changed.then_some(Change::Pools));
             changes.extend(found.recounted.then_some(Change::Other));
@@ -291,6 +291,12 @@ impl State {
 
     fn machine_changed(&mut self, name: &str, old: Option<&Machine>, now: &Now) {
         self.renominate_at(now.soon());
+        // A Node may have been seen before its Machine knew it, and its devices count once the Machine is usable.
+        let progress = |machine: &Machine| (machine.status.node_name.is_some(), machine.is_usable());
+        let advanced = self.objects.machines.get(name).filter(|new| old.map(progress) != Some(progress(new)));
+        if let Some(node) = advanced.map(|machine| self.objects.node_name(machine)) {
+            self.learn_from(&node);
+        }
         match (old, self.objects.machines.get(name)) {
             (None, Some(_)) => self.caches.machine_is_new = true,
             (Some(old), Some(new)) if new.is_usable() && !old.is_usable() => self.move_plans.forget_rooms(),
@@ -299,11 +305,19 @@ impl State {
         }
     }
 
-    /// Learns the real memory of a Machine's type from its Node.
-    fn learn_from(&mut self, machine: &Machine) {
-        if let Some(node) = self.objects.node_of(machine).filter(|_| !machine.is_leaving()) {
-            let (instance_type, memory) = (machine.label(names::INSTANCE_TYPE), node.node.capacity.memory);
-            self.caches.pools_are_stale |= self.pools.learnt.learn(&machine.spec.template, instance_type, memory);
+    fn node_changed(&mut self, name: &str, old: Option<&NodeRecord>) {
+        match (old.map(|it| &it.node), self.objects.nodes.get(name).map(|it| &it.node)) {
+            (Some(old), None) => self.objects.departed.note_node(old),
+            (Some(old), Some(new))
+                if (&old.capacity, &old.allocatable, old.state) == (&new.capacity, &new.allocatable, new.state) => {}
+            _ => self.learn_from(name),
+        }
+    }
+
+    /// Has the pools sized again, if this node of ours is not as its pool expects.
+    fn learn_from(&mut self, node: &str) {
+        if let Some(machine) = self.objects.machine_named(node).filter(|_| !self.caches.pools_are_stale) {
+            self.caches.pools_are_stale = self.pools.is_contradicted_by(&self.objects, machine);
         }
     }
 

@@ -11,8 +11,10 @@ use super::change::Change;
 use super::config::Config;
 use super::constraints::Constraints;
 use super::definitions::{Definitions, StoredAs};
+use super::departed::Departed;
 use super::machines::Machines;
 use super::nodes::{NodeRecord, Nodes};
+use super::overlays::Overlays;
 use super::pods::{PodRecord, Pods};
 use super::store::Replaced;
 use super::volumes::Volumes;
@@ -29,6 +31,8 @@ pub(crate) struct Objects {
     pub constraints: Constraints,
     pub volumes: Volumes,
     pub config: Config,
+    pub overlays: Overlays,
+    pub departed: Departed,
 }
 
 /// What a watch event did.
@@ -39,6 +43,8 @@ pub(super) struct Applied {
     pub touches_pools: bool,
     /// The pod that has just been bound.
     pub bound: Option<Arc<str>>,
+    /// The nodes whose CSINode has changed.
+    pub csi_nodes: Vec<Arc<str>>,
 }
 
 impl Objects {
@@ -52,6 +58,7 @@ impl Objects {
             && self.constraints.is_synced()
             && self.volumes.is_synced()
             && self.config.is_synced()
+            && self.overlays.is_synced()
     }
 
     pub(crate) fn provisioner(&self, name: &str) -> Option<&Provisioner> {
@@ -140,10 +147,14 @@ impl Objects {
             Watched::ConfigMap(name, event) => {
                 self.config.map(name).apply(event);
                 constraints.daemons_are_stale = true;
-                return Applied { changes: vec![Change::Other], touches_pools: true, bound: None };
+                return Applied { changes: vec![Change::Other], touches_pools: true, ..Applied::default() };
+            }
+            Watched::NodeOverlay(event) => {
+                return Applied { touches_pools: self.overlays.apply(event), ..Applied::default() };
             }
             Watched::DaemonSet(event) => {
                 constraints.daemons_are_stale |= !constraints.daemon_sets.apply(event, |it| it.0.ok()).is_empty();
+                self.departed.follow(constraints);
             }
             Watched::RuntimeClass(event) => {
                 constraints.daemons_are_stale |= !constraints.runtime_classes.apply(event, |it| it.0.ok()).is_empty();
@@ -160,7 +171,13 @@ impl Objects {
             Watched::PersistentVolumeClaim(event) => volumes.apply_claim(event),
             Watched::PersistentVolume(event) => volumes.apply_volume(event),
             Watched::StorageClass(event) => volumes.apply_class(event),
-            Watched::CsiNode(event) => volumes.apply_limits(event),
+            Watched::CsiNode(event) => {
+                return Applied {
+                    changes: vec![Change::Other],
+                    csi_nodes: volumes.apply_limits(event),
+                    ..Applied::default()
+                };
+            }
             Watched::VolumeAttachment(event) => volumes.apply_attachment(event),
         }
         Applied { changes: vec![Change::Other], ..Applied::default() }
@@ -171,6 +188,9 @@ impl Objects {
         for Replaced { key, old } in self.pods.apply(event, now) {
             let (old, new) = (old.flatten(), self.pods.get(&key));
             let old = old.filter(|old| new.is_none_or(|new| new.uid == old.uid));
+            if let Some(old) = old.as_ref().filter(|_| new.is_none()) {
+                self.departed.note_pod(&old.pod, &self.constraints);
+            }
             let has_become = |test: fn(&PodRecord) -> bool| new.is_some_and(test) && !old.as_ref().is_some_and(test);
             applied.changes.push(if has_become(PodRecord::needs_place) {
                 Change::PodPending
@@ -225,7 +245,7 @@ impl Objects {
 
 /// Most such changes are to a status. Refreshing the pools finds out which are not.
 fn definitions_replaced<T>(replaced: &[Replaced<T>]) -> Applied {
-    Applied { changes: vec![Change::Definitions], touches_pools: !replaced.is_empty(), bound: None }
+    Applied { changes: vec![Change::Definitions], touches_pools: !replaced.is_empty(), ..Applied::default() }
 }
 
 fn inline_name(provisioner: &str) -> String {

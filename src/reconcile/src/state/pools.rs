@@ -6,12 +6,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kube::Resource;
 use mullion_amifamily::ImageTraits;
-use mullion_api::{Fault, Recipe, Surroundings};
+use mullion_api::template::DeclaredCapacity;
+use mullion_api::{Fault, Learnt, Machine, Recipe, Surroundings};
 use mullion_model::{Allowance, Budget, Pool, Quantity, Subnet, Zone};
 
 use super::cause::Cause;
 use super::discovered::{Discovered, UNRESOLVED};
-use super::learnt::Learnt;
+use super::learnt::{LearntCapacity, PoolInputs};
 use super::objects::Objects;
 use crate::account::{Region, ResolvedTemplate};
 use crate::effect::LaunchSource;
@@ -22,7 +23,7 @@ const IMAGES_IN_A_REVISION: usize = 8;
 #[derive(Default)]
 pub(crate) struct Pools {
     pub discovered: Discovered,
-    pub learnt: Learnt,
+    pub learnt: LearntCapacity,
     entries: BTreeMap<Arc<str>, Entry>,
 }
 
@@ -71,7 +72,22 @@ struct Inputs {
     prefix_delegation: bool,
     images: Vec<ImageTraits>,
     root: Option<(String, u32)>,
+    overlays: Vec<DeclaredCapacity>,
+    learnt: Learnt,
     learnt_memory: BTreeMap<String, Quantity>,
+}
+
+impl Inputs {
+    fn surroundings(&self) -> Surroundings<'_> {
+        Surroundings {
+            market: &self.region.prices.market,
+            kubernetes_version: self.region.version,
+            prefix_delegation: self.prefix_delegation,
+            images: Some(&self.images),
+            image_root: self.root.as_ref().map(|(device, gib)| (device.as_str(), *gib)),
+            learnt_memory: Some(&self.learnt_memory),
+        }
+    }
 }
 
 impl Pools {
@@ -114,6 +130,16 @@ impl Pools {
         self.entries.values().filter_map(|it| it.built.as_ref()).any(|built| !built.source.pool.headroom.is_empty())
     }
 
+    /// Whether a Machine's Node has reported something that its pool has yet to learn.
+    pub(super) fn is_contradicted_by(&self, objects: &Objects, machine: &Machine) -> bool {
+        let built = self.entries.get(machine.spec.provisioner.as_str()).and_then(|entry| entry.built.as_ref());
+        built.is_some_and(|Built { source, inputs, .. }| {
+            let pool =
+                PoolInputs { recipe: &source.recipe, resolved: &source.resolved, surroundings: inputs.surroundings() };
+            self.learnt.is_contradicted(&pool, objects, machine)
+        })
+    }
+
     pub(super) fn refresh(&mut self, objects: &Objects, now: Timestamp) -> Refreshed {
         self.learnt.follow(objects);
         let mut old = std::mem::take(&mut self.entries);
@@ -130,16 +156,24 @@ impl Pools {
         }
         found.changed = !found.revised.is_empty() || !old.is_empty();
         self.discovered.want(objects, self.entries.values().filter_map(|entry| entry.recipe.as_deref().ok()), now);
+        let (overlays, mut machines) = (objects.overlays.declared(), BTreeMap::<&str, Vec<&Machine>>::new());
+        objects.machines.values().for_each(|it| machines.entry(&it.spec.provisioner).or_default().push(it));
         for (name, entry) in &mut self.entries {
             let built = entry.recipe.clone().and_then(|recipe| {
                 let (region, resolved) = self.discovered.of_recipe(objects, &recipe)?;
-                let inputs = Inputs {
+                let mut inputs = Inputs {
                     region: region.clone(),
                     prefix_delegation: objects.config.prefix_delegation(),
                     images: resolved.images.iter().map(|image| image.traits).collect(),
                     root: resolved.images.iter().filter_map(|image| image.root.clone()).min_by_key(|(_, gib)| *gib),
-                    learnt_memory: self.learnt.memory(recipe.template_name()).cloned().unwrap_or_default(),
+                    overlays: overlays.clone(),
+                    learnt: Learnt::default(),
+                    learnt_memory: BTreeMap::new(),
                 };
+                let pool = PoolInputs { recipe: &recipe, resolved, surroundings: inputs.surroundings() };
+                self.learnt.learn(&pool, objects, machines.get(&**name).map_or(&[], Vec::as_slice));
+                inputs.learnt = self.learnt.of_pool(name).cloned().unwrap_or_default();
+                inputs.learnt_memory = self.learnt.memory(recipe.template_name()).cloned().unwrap_or_default();
                 let Some(kept) = entry.built.take().filter(|built| built.inputs == inputs) else {
                     found.changed = true;
                     return Ok(Built::new(recipe, resolved.clone(), inputs));
@@ -157,14 +191,7 @@ impl Pools {
 
 impl Built {
     fn new(recipe: Arc<Recipe>, resolved: Arc<ResolvedTemplate>, inputs: Inputs) -> Self {
-        let pool = recipe.pool(&Surroundings {
-            market: &inputs.region.prices.market,
-            kubernetes_version: inputs.region.version,
-            prefix_delegation: inputs.prefix_delegation,
-            images: Some(&inputs.images),
-            image_root: inputs.root.as_ref().map(|(device, gib)| (device.as_str(), *gib)),
-            learnt_memory: Some(&inputs.learnt_memory),
-        });
+        let pool = recipe.declaring(&inputs.overlays).pool_knowing(&inputs.surroundings(), &inputs.learnt);
         let user_data_fault = pool.shapes.first().and_then(|shape| {
             recipe.user_data(&shape.instance_type, &inputs.region.joined).err().map(|error| error.to_string())
         });

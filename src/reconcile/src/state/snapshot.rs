@@ -8,7 +8,7 @@ use std::time::Duration;
 use mullion_api::Machine;
 use mullion_api::lower::{self, Arrival};
 use mullion_api::machine::Stage;
-use mullion_model::{DisruptionReason, Node, NodeState, Pod, PodSpec, Pool, Replacement, Snapshot, names};
+use mullion_model::{DisruptionReason, Node, NodeState, Pod, PodKind, PodSpec, Pool, Replacement, Snapshot, names};
 
 use super::State;
 use super::move_step::Step;
@@ -39,6 +39,8 @@ pub(crate) fn for_launches(state: &State, now: &Now) -> Snapshot {
         claims: objects.volumes.claims(),
         namespaces: namespaces.filter_map(|(name, labels)| Some((name.to_string(), labels.clone()?))).collect(),
         pod_budgets: objects.constraints.pod_budgets.values().flatten().cloned().collect(),
+        former_nodes: objects.departed.nodes(),
+        former_daemon_pods: objects.departed.daemon_pods(),
     };
     show_moves(state, &nominations, &mut snapshot, now);
     snapshot
@@ -76,7 +78,9 @@ fn pods(state: &State, nominations: &Nominations) -> Vec<Arc<Pod>> {
         let (mut pod, machine) = (record.pod.clone(), nominations.machine_of(key));
         // A pod that preempts others holds its room while they stop.
         let preempts = || pod.reserved.as_ref().is_some_and(|node| objects.nodes.get(node).is_some());
-        if !(pod.node.is_some() || record.needs_place() || machine.is_some() || preempts()) {
+        // It gets no node, but it shows how large its DaemonSet's pods are, and may deserve a warning.
+        let is_stuck_daemon = pod.kind == PodKind::Daemon && record.unschedulable;
+        if !(pod.node.is_some() || record.needs_place() || machine.is_some() || preempts() || is_stuck_daemon) {
             return None;
         }
         if let Some(machine) = machine {

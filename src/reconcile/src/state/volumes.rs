@@ -1,6 +1,7 @@
 //! Claims and volumes: where they can be reached, and where they are attached.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
 use k8s_openapi::api::storage::v1::{CSINode, StorageClass, VolumeAttachment};
@@ -71,8 +72,10 @@ impl Volumes {
         removed(&self.classes, &changes).for_each(|key| self.storage.remove_class(key));
     }
 
-    pub(crate) fn apply_limits(&mut self, event: WatchEvent<CSINode>) {
-        self.limits.apply(event, |parsed| parsed.0.map(|node| lower::volume_limits(&node)).unwrap_or_default());
+    /// Returns the names of the nodes concerned.
+    pub(crate) fn apply_limits(&mut self, event: WatchEvent<CSINode>) -> Vec<Arc<str>> {
+        let changes = self.limits.apply(event, |it| it.0.map(|node| lower::volume_limits(&node)).unwrap_or_default());
+        changes.into_iter().map(|change| change.key).collect()
     }
 
     pub(crate) fn apply_attachment(&mut self, event: WatchEvent<VolumeAttachment>) {

@@ -87,3 +87,15 @@ fn a_new_node_keeps_room_for_the_label_to_come_and_an_old_one_without_it_does_no
     };
     assert_eq!((places(1), places(60)), (0, 1));
 }
+
+#[test]
+fn the_last_node_and_pod_stand_in_after_a_pool_has_scaled_to_nothing() {
+    let emptied = cluster([linux()]).daemon_set(agent().cpu(100)).with(|snapshot| {
+        snapshot.former_nodes.push(linux().node("c5.large").label(FEATURE, "on").0.into());
+        snapshot.former_daemon_pods.push(agent().daemon_on("node").0.into());
+    });
+    assert_eq!(launched(&emptied, pod("web").cpu(1700)), ("m5.xlarge".into(), 1));
+    let running =
+        emptied.node(closed(&linux(), "c5.large", "new").label(FEATURE, "on")).pod(agent().cpu(100).daemon_on("new"));
+    assert_eq!(launched(&running, pod("web").cpu(1700)), ("c5.large".into(), 1));
+}

@@ -32,6 +32,9 @@ pub(super) fn status(
         rollout: cx.state.rollouts.get(name).filter(|rollout| **rollout != Rollout::default()).cloned(),
         ..old.clone()
     };
+    if let Some(learnt) = cx.state.pools.learnt.of_pool(name) {
+        status.learnt = (!learnt.is_empty()).then(|| learnt.clone());
+    }
     if fleet.nodes != old.nodes {
         status.last_scale_time = Some(stamp(now));
     }
