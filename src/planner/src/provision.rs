@@ -6,11 +6,11 @@ use mullion_model::{NodeState, Plan, Unplaced, Warning};
 
 use crate::{
     cluster::Cluster,
-    explain::explain,
+    explain::{Steps, explain},
     index::headroom_warnings,
     output::{Purpose, assignments, planned_nodes},
     pack::Effort,
-    schedule::{Demand, KindCache, Scheduler, demands},
+    schedule::{Demand, Destinations, KindCache, Scheduler, demands},
     tradeoffs::{costly_preferences, relaxed_min_values},
 };
 
@@ -30,7 +30,7 @@ pub(crate) fn homeless<'c>(cluster: &Cluster<'c, '_>) -> impl Iterator<Item = us
 }
 
 pub(crate) fn provision(cluster: &mut Cluster, purpose: Purpose) -> Plan {
-    let (index, existing, kinds) = (cluster.index, open_hosts(cluster), KindCache::default());
+    let (index, existing, kinds) = (cluster.index, Destinations::from(open_hosts(cluster)), KindCache::default());
     let members = homeless(cluster);
     let mut scheduler = Scheduler::new(cluster, &existing, &kinds, Effort::Thorough);
     let waiting = demands(index, scheduler.keep_reservations(members));
@@ -49,15 +49,16 @@ pub(crate) fn provision(cluster: &mut Cluster, purpose: Purpose) -> Plan {
         nodes,
         unplaced,
         warnings,
-        assigned: assignments(cluster, existing.into_iter(), |_| true),
+        assigned: assignments(cluster, existing.iter().copied(), |_| true),
         ..Plan::default()
     }
 }
 
 fn report(cluster: &Cluster, left: &[Demand]) -> (Vec<Unplaced>, Vec<Warning>) {
     let (mut unplaced, mut warnings) = (Vec::new(), headroom_warnings(cluster.index.snapshot));
+    let steps = Steps::default();
     for demand in left {
-        let (reason, message) = explain(cluster, demand.rules.class);
+        let (reason, message) = explain(cluster, demand.rules.class, &steps);
         if let Some(pool) = cluster.index.classes[demand.rules.class].traits.headroom_of {
             let message = format!("no room can be kept for {} of its headroom pods: {message}", demand.members.len());
             warnings.push(Warning::new(format!("Provisioner/{pool}"), "HeadroomNotMet", message));

@@ -61,6 +61,12 @@ impl Vector {
         self.0[axis] += amount;
     }
 
+    pub fn raise_to(&mut self, other: &Self) {
+        for (mine, other) in self.0.iter_mut().zip(other.iter()) {
+            *mine = (*mine).max(*other);
+        }
+    }
+
     pub fn lower_to(&mut self, other: &Self) {
         for (mine, other) in self.0.iter_mut().zip(other.iter()) {
             *mine = (*mine).min(*other);

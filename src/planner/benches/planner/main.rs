@@ -8,6 +8,7 @@ mod disruption;
 mod market;
 mod provisioning;
 mod report;
+mod shapes;
 mod workloads;
 
 use std::{
@@ -21,11 +22,18 @@ use self::report::Report;
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 type Benchmark = fn(&mut Report) -> Outcome;
 
-const BENCHMARKS: [(&str, Benchmark); 7] = [
+const BENCHMARKS: [(&str, Benchmark); 14] = [
     ("launch-100000-pods", provisioning::from_nothing),
     ("launch-into-5000-nodes", provisioning::into_a_large_cluster),
     ("scale-deployments", provisioning::scaling),
     ("scale-distinct-pods", provisioning::scaling_when_all_differ),
+    ("shape-binding-limit", shapes::binding_limit),
+    ("shape-limit", |report| shapes::by_ten(report, 200, shapes::limit)),
+    ("shape-tenants", |report| shapes::by_ten(report, 40, shapes::tenants)),
+    ("shape-team-label", |report| shapes::by_ten(report, 100, shapes::team_label)),
+    ("shape-team-pools", |report| shapes::by_ten(report, 100, shapes::team_pools)),
+    ("shape-same-chart", |report| shapes::by_ten(report, 1000, shapes::same_chart)),
+    ("shape-prefer-each-other", |report| shapes::by_ten(report, 100, shapes::preferring_each_other)),
     ("consolidate-2000-pods", disruption::after_a_loss),
     ("pass-1000-nodes", |report| disruption::one_pass(report, 1000, 1000.0)),
     ("pass-5000-nodes", |report| disruption::one_pass(report, 5000, 10_000.0)),

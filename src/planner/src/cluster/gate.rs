@@ -69,7 +69,7 @@ impl<'i, 'a> Cluster<'i, 'a> {
 
     fn passes(&self, rule: &Rule, domain: Option<usize>, floor: i32) -> bool {
         let Some(domain) = domain else { return rule.test == Test::Apart };
-        let pods = self.tally.pods(rule.counter, domain);
+        let pods = self.tally.pods(rule.counter, domain) - rule.except.map_or(0, |it| self.tally.pods(it, domain));
         match rule.test {
             Test::Apart => pods == 0,
             Test::AtMost(most) => i64::from(pods + i32::from(rule.own)) <= most.into(),

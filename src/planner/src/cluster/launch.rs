@@ -48,6 +48,37 @@ impl Cluster<'_, '_> {
         cost + shares.max().unwrap_or(0) as i64
     }
 
+    /// What all the planned hosts cost in its eyes.
+    pub fn bill(&self, thrift: Thrift) -> i64 {
+        self.bills[thrift as usize]
+    }
+
+    /// The most room on each axis that a planned host could have left after a [`Cluster::refit`].
+    pub fn room_to_grow(&self, host: usize) -> Vector {
+        let (index, offer) = (self.index, self.hosts[host].target);
+        let (offers, order) = (&index.targets.offers, self.order(&Vec::from_iter(self.guests(host)), offer));
+        let is_within_limits = |other: usize| {
+            let freed = |quota: &Quota| {
+                if offers.site(other).pool == offers.site(offer).pool {
+                    quota.share(&offers.shape(offer).capacity)
+                } else {
+                    0
+                }
+            };
+            let mut quotas = self.ledger.quotas[offers.site(other).pool].iter();
+            quotas.all(|quota| quota.share(&offers.shape(other).capacity) <= quota.left() + freed(quota))
+        };
+        let mut most = order.need.clone();
+        for other in index.targets.offers_in(&order.mask) {
+            let room = index.rooms.of(other);
+            if order.need.fits_in(room) && !room.fits_in(&most) && is_within_limits(other) {
+                most.raise_to(room);
+            }
+        }
+        most.add(&order.need, -1);
+        most
+    }
+
     /// The usable offers that the limits and subnets still allow, for a pod that does or does not need an address.
     pub fn live_offers(&self, addressed: bool) -> Mask {
         let (index, ledger) = (self.index, &self.ledger);
@@ -59,10 +90,15 @@ impl Cluster<'_, '_> {
         {
             return index.usable.clone();
         }
-        index.targets.mask(|offer| {
-            index.usable.contains(offer)
-                && ledger.exceeded_by(index, offer).is_none()
-                && self.has_addresses(offer, addressed.into())
+        // More than any one node takes is as good as no bound.
+        let most_addresses = addresses_taken(index.daemons.len() as u32 + 1, true);
+        let limits = ledger.quotas.iter().zip(&index.targets.offers.largest);
+        let left = limits.flat_map(|(quotas, largest)| quotas.iter().map(|it| it.left().min(it.share(largest))));
+        let state = left.chain(ledger.all_free_addresses().map(|free| free.min(most_addresses))).collect();
+        self.live.get((state, addressed), || {
+            let is_live =
+                |offer| ledger.exceeded_by(index, offer).is_none() && self.has_addresses(offer, addressed.into());
+            index.targets.filter(&index.usable, is_live)
         })
     }
 
@@ -73,11 +109,10 @@ impl Cluster<'_, '_> {
             return self.attainable.clone();
         }
         let is_freed = |offer: usize| {
-            let model = index.targets.offers.model(offer);
-            let fits = |quota: &Quota| quota.share(&model.shape.capacity) <= quota.limit;
-            model.pool == pool && quotas.iter().all(fits) && self.has_addresses(offer, 1)
+            let fits = |quota: &Quota| quota.share(&index.targets.offers.shape(offer).capacity) <= quota.limit;
+            index.usable.contains(offer) && quotas.iter().all(fits) && self.has_addresses(offer, 1)
         };
-        index.targets.mask(|offer| self.attainable.contains(offer) || (index.usable.contains(offer) && is_freed(offer)))
+        index.targets.or(&self.attainable, &index.targets.filter(&index.offers_of(pool), is_freed))
     }
 
     /// Whether a subnet of the offer has addresses for the node, its DaemonSet pods and `addressed` more pods.
@@ -141,9 +176,9 @@ impl Cluster<'_, '_> {
         let same = |offer: &usize| {
             (offers.list[*offer].cost, offers.list[*offer].model) == (offers.list[first].cost, offers.list[first].model)
         };
-        let twins = (first..offers.len()).take_while(same).filter(|&offer| {
-            order.mask.contains(offer)
-                && offers.are_siblings(offer, first)
+        let twins = index.targets.offers_in(&order.mask).skip_while(|offer| *offer < first).take_while(same);
+        let twins = twins.filter(|&offer| {
+            offers.are_siblings(offer, first)
                 && order.need.fits_in(index.rooms.of(offer))
                 && self.has_addresses(offer, order.addressed)
         });

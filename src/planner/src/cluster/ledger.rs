@@ -84,6 +84,10 @@ impl<'a> Ledger<'a> {
         self.free[subnet]
     }
 
+    pub fn all_free_addresses(&self) -> impl Iterator<Item = i64> {
+        self.free.iter().copied()
+    }
+
     /// Keeps addresses back for pods that are about to be seated. A negative count gives them back.
     pub fn hold_addresses(&mut self, subnet: usize, count: i64) {
         if self.free[subnet] != UNLIMITED {

@@ -19,6 +19,7 @@ pub(crate) use self::{
 };
 use crate::{
     index::{Index, Level, Mask},
+    interner::Memo,
     vector::{UNLIMITED, Vector},
 };
 
@@ -67,6 +68,10 @@ pub(crate) struct Cluster<'i, 'a> {
     /// By host and claim: how many pods use a volume that several may.
     attached: FxHashMap<(usize, &'a str), i32>,
     spreads: NodeSpreads,
+    /// By [`Thrift`].
+    bills: [i64; 2],
+    /// The live offers, by what is left of the limits and subnets.
+    live: Memo<(Vec<i64>, bool), Mask>,
     log: Vec<Change>,
 }
 
@@ -82,6 +87,8 @@ impl<'i, 'a> Cluster<'i, 'a> {
             attainable: index.usable.clone(),
             attached: FxHashMap::default(),
             spreads: NodeSpreads::new(index),
+            bills: [0; 2],
+            live: Memo::default(),
             log: Vec::new(),
         };
         for (id, node) in targets.nodes.iter().enumerate() {
@@ -311,6 +318,9 @@ impl<'i, 'a> Cluster<'i, 'a> {
         // An existing node counts against limits until it is really gone, which is after its replacement is up.
         if let Some(offer) = self.offer(id) {
             self.ledger.count_launch(self.index, offer, sign);
+            for thrift in [Thrift::Money, Thrift::Limits] {
+                self.bills[thrift as usize] += i64::from(sign) * self.cost(offer, thrift);
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The present value of every topology counter.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::index::Index;
 
@@ -13,6 +13,8 @@ pub(crate) struct Tally {
     nodes: Vec<Vec<i32>>,
     /// For the counter of a spread over hostnames: how many nodes have one of its pods, how many two, and so on.
     heights: Vec<Vec<i32>>,
+    /// For a counter that is sought: the hosts that have one of its pods.
+    homes: FxHashMap<usize, FxHashSet<usize>>,
 }
 
 impl Tally {
@@ -20,6 +22,7 @@ impl Tally {
         let domains = index.counters.scopes.iter().map(|scope| scope.column.as_ref().map_or(1, |it| it.values.len()));
         Self {
             pods: FxHashMap::default(),
+            homes: FxHashMap::default(),
             totals: vec![0; index.counters.list.len()],
             heights: vec![Vec::new(); index.counters.list.len()],
             nodes: domains.map(|domains| vec![0; domains]).collect(),
@@ -37,6 +40,11 @@ impl Tally {
     /// The nodes in each domain of a spread's scope.
     pub fn nodes(&self, scope: usize) -> &[i32] {
         &self.nodes[scope]
+    }
+
+    /// The hosts with a pod of a counter that is sought, in no order.
+    pub fn homes(&self, counter: usize) -> Option<&FxHashSet<usize>> {
+        self.homes.get(&counter)
     }
 
     /// For a spread over hostnames, the pods on the emptiest of so many eligible nodes.
@@ -58,6 +66,12 @@ impl Tally {
                 let pods = self.pods.entry((id as u32, domain as u32)).or_default();
                 *pods += sign;
                 self.totals[id] += sign;
+                match (*pods, sign) {
+                    _ if !counter.is_sought => {}
+                    (1, 1) => drop(self.homes.entry(id).or_default().insert(domain)),
+                    (0, _) => drop(self.homes.entry(id).or_default().remove(&domain)),
+                    _ => {}
+                }
                 if counter.is_spread_over_hostnames() {
                     let heights = &mut self.heights[id];
                     heights.resize(heights.len().max(*pods as usize), 0);

@@ -22,7 +22,7 @@ use crate::{
     output::{Purpose, planned_nodes},
     pack::Effort,
     provision::{homeless, open_hosts},
-    schedule::{KindCache, Scheduler, demands},
+    schedule::{Destinations, KindCache, Scheduler, demands},
 };
 
 struct Pass<'p, 'i, 'a> {
@@ -33,7 +33,7 @@ struct Pass<'p, 'i, 'a> {
     /// By pool: the offers that count for a spread when one of its nodes goes, which frees some of its limits.
     attainable: Vec<Mask>,
     /// The hosts that may receive pods, fullest first.
-    destinations: Vec<usize>,
+    destinations: Destinations,
     /// By node: whether it has been given a pod in this pass, or is already dealt with.
     settled: Vec<bool>,
     moves: Vec<(DisruptionReason, String, Move)>,
@@ -52,7 +52,7 @@ pub(crate) fn disrupt(cluster: &mut Cluster, purpose: Purpose) -> Plan {
         settled: vec![false; cluster.index.targets.nodes.len()],
         cluster,
         kinds: KindCache::default(),
-        destinations: Vec::new(),
+        destinations: Destinations::default(),
         moves: Vec::new(),
         warnings: Vec::new(),
         blocked: BTreeMap::new(),
@@ -83,7 +83,8 @@ impl<'a> Pass<'_, '_, 'a> {
     fn book_pending_pods(&mut self) {
         let (index, mut hosts) = (self.cluster.index, open_hosts(self.cluster));
         let members = homeless(self.cluster);
-        let mut scheduler = Scheduler::new(self.cluster, &hosts, &self.kinds, Effort::Quick);
+        let open = hosts.clone().into();
+        let mut scheduler = Scheduler::new(self.cluster, &open, &self.kinds, Effort::Quick);
         let waiting = demands(index, scheduler.keep_reservations(members));
         scheduler.place_pending(&waiting);
         for &host in &hosts {
@@ -93,7 +94,7 @@ impl<'a> Pass<'_, '_, 'a> {
         }
         hosts.retain(|host| self.node(*host).state == NodeState::Ready && self.due(*host).is_none());
         hosts.sort_by_cached_key(|host| std::cmp::Reverse(self.fullness(*host)));
-        self.destinations = hosts;
+        self.destinations = hosts.into();
     }
 
     fn node(&self, node: usize) -> &'a Node {

@@ -6,11 +6,11 @@ use mullion_model::{Assignment, Price, names};
 
 use super::Pass;
 use crate::{
-    explain::explain,
+    explain::{Steps, explain},
     index::{Index, Level, Rule, Test, waiver},
     output::assignments,
     pack::Effort,
-    schedule::{Demand, Scheduler, demands, ignore_preferences},
+    schedule::{Demand, Destinations, Scheduler, demands, ignore_preferences},
 };
 
 /// How many pods do without a preference: by class, and its [`waiver`].
@@ -62,7 +62,7 @@ impl Pass<'_, '_, '_> {
             self.restraints.evicted_in_turns(node).for_each(|member| lingers |= self.cluster.linger(node, member));
         }
         let retired = self.cluster.checkpoint();
-        let moving = demands(index, members.iter().copied());
+        let (moving, nowhere) = (demands(index, members.iter().copied()), Destinations::default());
         let launch = |scheduler: &mut Scheduler, mut waiting: Vec<Demand>| {
             let extras = waiting.iter_mut().flat_map(|demand| apply_waivers(index, demand, &forgone)).collect();
             let mut left = scheduler.launch_for(waiting);
@@ -90,7 +90,7 @@ impl Pass<'_, '_, '_> {
         // The pod that it must be with may have taken a gap that holds only one of them, or is out of its reach.
         let mut rules = left.iter().flat_map(|demand| demand.rules.local.iter().chain(&demand.rules.wide));
         if rules.any(|rule| rule.test == Test::Near) {
-            (left, launched) = place(&[], &moving);
+            (left, launched) = place(&nowhere, &moving);
         }
         // A node that has to go is not kept for a preference.
         if !left.is_empty() && effort == Effort::Thorough && moving.iter().any(|it| index.is_swayed(it.rules.class)) {
@@ -100,7 +100,10 @@ impl Pass<'_, '_, '_> {
             left.iter().find_map(|demand| Some((demand.rules.class, demand.members.last()?)))
         {
             let why = explains.then(|| {
-                let why = self.obstacles.entry((class, lingers)).or_insert_with(|| explain(self.cluster, class).1);
+                let why = self
+                    .obstacles
+                    .entry((class, lingers))
+                    .or_insert_with(|| explain(self.cluster, class, &Steps::default()).1);
                 let when = if lingers { " while a PodDisruptionBudget keeps others on the node" } else { "" };
                 let pod = || format!("pod {}", index.members[member].pod.id());
                 let who = if index.is_headroom(member) { "its headroom".into() } else { pod() };

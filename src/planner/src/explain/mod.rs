@@ -9,13 +9,24 @@ use mullion_model::{Effect, Pool, UnplacedReason as Reason};
 use crate::{
     cluster::{Cluster, Order},
     index::{Class, Counted, Index, Mask, Rule, Test, os_problem},
+    interner::Memo,
+    vector::Vector,
 };
 
 /// One thing that blocks a pod.
 pub(crate) type Obstacle = (Reason, String);
 
+/// The outcomes of the slow steps, which many classes share. They hold until the cluster changes.
+#[derive(Default)]
+pub(crate) struct Steps {
+    /// By the offers before the step, and what the pod needs.
+    resources: Memo<(usize, Vector), Result<Mask, Obstacle>>,
+    /// By the offers before the step, and whether the pod is on the host network.
+    capacity: Memo<(usize, bool), Result<Mask, Obstacle>>,
+}
+
 /// What blocks a class, as the cluster stands when everything else has been placed.
-pub(crate) fn explain(cluster: &Cluster, class: usize) -> Obstacle {
+pub(crate) fn explain(cluster: &Cluster, class: usize, steps: &Steps) -> Obstacle {
     let (index, entry) = (cluster.index, &cluster.index.classes[class]);
     if let Some(problem) = index.problem(entry) {
         let reason = match (&entry.spec.unsupported, os_problem(entry)) {
@@ -29,7 +40,7 @@ pub(crate) fn explain(cluster: &Cluster, class: usize) -> Obstacle {
     let pools = pools.filter(|(_, pool)| entry.traits.headroom_of.is_none_or(|name| name == pool.name));
     let obstacle = |(id, pool): (usize, &&Pool)| {
         let funnel = Funnel { cluster, index, class: entry, pool, left: index.offers_of(id) };
-        let (reason, text) = funnel.run(class).err().unwrap_or_else(|| {
+        let (reason, text) = funnel.run(class, steps).err().unwrap_or_else(|| {
             (Reason::TopologyConflict, "no node that it could launch meets all its rules on other pods at once".into())
         });
         (reason, format!("{}: {text}", pool.name))
@@ -64,7 +75,7 @@ struct Funnel<'f, 'i, 'a> {
 }
 
 impl Funnel<'_, '_, '_> {
-    fn run(mut self, class: usize) -> Result<(), Obstacle> {
+    fn run(mut self, class: usize, steps: &Steps) -> Result<(), Obstacle> {
         let (cluster, index, spec) = (self.cluster, self.index, self.class.spec);
         self.operating_system()?;
         let taint =
@@ -88,19 +99,20 @@ impl Funnel<'_, '_, '_> {
         for rule in rules.local.iter().filter(|rule| rule.test == Test::Apart) {
             self.apart_from_daemons(rule)?;
         }
-        self.resources()?;
-        self.keep(
-            Reason::TopologyConflict,
-            |offer| rules.mask.contains(offer),
-            |this| {
-                let key = rules.columns.iter().find(|column| this.offers().all(|offer| column.domain(offer).is_none()));
-                format!("its nodes lack the topology label {}", key.map_or("of one of its rules", |column| &column.key))
-            },
-        )?;
+        let key = (self.left.id, self.class.need.clone());
+        self.left = steps.resources.get(key, || self.resources().map(|()| self.left.clone()))?;
+        self.narrow(Reason::TopologyConflict, &rules.mask, |this| {
+            let key = rules.columns.iter().find(|column| this.offers().all(|offer| column.domain(offer).is_none()));
+            format!("its nodes lack the topology label {}", key.map_or("of one of its rules", |column| &column.key))
+        })?;
         let gate = cluster.gate(&rules);
-        self.keep(
+        let parts = rules.columns.iter().fold(vec![self.left.clone()], |parts, column| {
+            parts.iter().flat_map(|part| index.split(part, column).to_vec()).map(|(_, part)| part).collect()
+        });
+        let closed = parts.iter().filter(|part| part.iter().next().is_some_and(|offer| !gate.allows_domains(offer)));
+        self.narrow(
             Reason::TopologyConflict,
-            |offer| gate.allows_domains(offer),
+            &closed.fold(self.left.clone(), |open, part| index.targets.without(&open, part)),
             |this| {
                 this.offers()
                     .find_map(|offer| gate.broken_on(offer).next())
@@ -110,11 +122,13 @@ impl Funnel<'_, '_, '_> {
         )?;
         for rule in rules.local.iter().filter(|rule| rule.test == Test::Near) {
             let is_first = rule.own && cluster.tally.total(rule.counter) == 0;
-            let has_daemon = |offer| index.daemons_counted_by(rule.counter).any(|lands_on| lands_on.contains(offer));
+            let has_daemon =
+                |offer| index.daemons_counted_by(rule.counter, None).any(|lands_on| lands_on.contains(offer));
             self.keep(Reason::TopologyConflict, |offer| is_first || has_daemon(offer), |this| this.describe(rule))?;
         }
         let suitable = self.left.id;
-        self.capacity()?;
+        let key = (suitable, spec.host_network);
+        self.left = steps.capacity.get(key, || self.capacity().map(|()| self.left.clone()))?;
         let now = if self.left.id == suitable { "" } else { " and that limits and capacity allow now" };
 
         let order = Order { mask: self.left.clone(), need: self.class.need.clone(), addressed: 0 };
@@ -144,7 +158,7 @@ impl Funnel<'_, '_, '_> {
         passes: impl Fn(usize) -> bool,
         why: impl FnOnce(&Self) -> String,
     ) -> Result<(), Obstacle> {
-        let passing = self.index.targets.mask(|target| self.left.contains(target) && passes(target));
+        let passing = self.index.targets.filter(&self.left, passes);
         self.narrow(reason, &passing, why)
     }
 
@@ -161,9 +175,10 @@ impl Funnel<'_, '_, '_> {
         let port = match index.counters.list[rule.counter].counted {
             Counted::PortInUse(port, _) | Counted::PortEverywhere(port, _) => Some(port),
             Counted::PortOn(port) => Some(port.port),
-            Counted::Selected(_) | Counted::Repelling(_) | Counted::Sharing(_) => None,
+            _ => None,
         };
-        for daemon in index.daemons.iter().filter(|daemon| index.class_of(daemon.member).marks.contains(&rule.counter))
+        for daemon in
+            index.daemons.iter().filter(|daemon| index.class_of(daemon.member).is_counted(rule.counter, rule.except))
         {
             let name = daemon.pod.owner.as_deref().unwrap_or_default();
             let (reason, why) = match port {
@@ -195,7 +210,7 @@ impl Funnel<'_, '_, '_> {
                 format!("its pod affinity over {key} matches no pod")
             }
             (Test::Near, _) => format!("its pod affinity over {key} matches only pods that it cannot join"),
-            (Test::Apart, Counted::Repelling(_)) => {
+            (Test::Apart, Counted::Repelling(_) | Counted::RepellingOthers(..)) => {
                 format!("the anti-affinity of other pods keeps it out of every {key} where it can launch")
             }
             (Test::Apart | Test::AtMost(_), _) => {

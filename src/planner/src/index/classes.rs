@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use mullion_model::{Pod, PodSpec, Snapshot};
 
 use super::{
-    counters::{Check, Counters, Stake},
+    counters::{Check, Counters, Stake, Test},
     roster::{Roster, Traits},
     selectors::Matcher,
     targets::Targets,
@@ -32,6 +32,11 @@ pub(crate) struct Class<'a> {
 }
 
 impl<'a> Class<'a> {
+    /// Whether its pods are among those of one counter and not of the other.
+    pub fn is_counted(&self, counter: usize, except: Option<usize>) -> bool {
+        self.marks.contains(&counter) && except.is_none_or(|except| !self.marks.contains(&except))
+    }
+
     /// What one of them takes on a node that has some of the shared volumes attached.
     pub fn need_beside(&self, mut is_attached: impl FnMut(&'a str) -> bool) -> Cow<'_, Vector> {
         let mut need = Cow::Borrowed(&self.need);
@@ -74,10 +79,13 @@ pub(crate) fn classify<'a>(
 
     let when_selected = counters.by_selector();
     let class = |(traits, stake, selectors): (Traits<'a>, usize, Vec<usize>)| {
-        let Stake { mut checks, mut marks } = stakes[stake].clone();
-        for selector in selectors {
+        let Stake { mut checks, mut marks, .. } = stakes[stake].clone();
+        for &selector in &selectors {
             marks.extend(&when_selected[selector].marks);
             checks.extend(when_selected[selector].checks.iter().filter(|_| traits.active));
+        }
+        for &(counter, except) in selectors.iter().flat_map(|selector| &when_selected[*selector].exceptions) {
+            checks.iter_mut().filter(|check| check.counter == counter).for_each(|check| check.except = Some(except));
         }
         marks.retain(|counter| !traits.terminating || counters.list[*counter].scope.is_none());
         marks.sort_unstable();
@@ -94,6 +102,9 @@ pub(crate) fn classify<'a>(
         let checks =
             classes.iter().flat_map(|class| &class.checks).filter(|it| it.is_stated_preference() == is_preferred);
         checks.for_each(|check| counters.list[check.counter].is_for_preferences = is_preferred);
+    }
+    for check in classes.iter().flat_map(|class| &class.checks).filter(|check| check.test == Test::Near) {
+        counters.list[check.counter].is_sought = counters.list[check.counter].column.is_none();
     }
     (classes, counters)
 }

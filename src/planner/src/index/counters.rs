@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use mullion_model::{AffinityTerm, HostPort, PodSpec, Spread, names};
+use mullion_model::{AffinityTerm, HostPort, Operator, PodSpec, Spread, names};
 
 use super::{
     selectors::Selector,
@@ -18,6 +18,10 @@ pub(crate) enum Counted<'a> {
     Selected(usize),
     /// Those whose required anti-affinity has this selector.
     Repelling(usize),
+    /// Those whose required anti-affinity has this selector, but spares some values of this label.
+    RepellingOthers(usize, &'a str),
+    /// Those of such a counter that spare the pods of this selector.
+    Sparing { selector: usize, counter: usize },
     /// Those that use this volume claim.
     Sharing(&'a str),
     /// Those that open this port, on whichever address.
@@ -36,6 +40,8 @@ pub(crate) struct Counter<'a> {
     pub scope: Option<usize>,
     /// Whether only pods' own preferences read it.
     pub is_for_preferences: bool,
+    /// Whether some pod wants a node that has one of its pods.
+    pub is_sought: bool,
 }
 
 impl Counter<'_> {
@@ -66,6 +72,8 @@ pub(crate) enum Test {
 #[derive(Clone, Copy)]
 pub(crate) struct Check {
     pub counter: usize,
+    /// The counter of those among its pods that do not matter.
+    pub except: Option<usize>,
     pub test: Test,
     /// For a preference, its place in the order in which they are given up.
     pub soft: Option<Softness>,
@@ -106,6 +114,8 @@ impl Check {
 pub(crate) struct Stake {
     pub checks: Vec<Check>,
     pub marks: Vec<usize>,
+    /// For a selector: counters whose check has an exception for its pods, with that exception.
+    pub exceptions: Vec<(usize, usize)>,
 }
 
 #[derive(Default)]
@@ -126,8 +136,12 @@ impl<'a> Counters<'a> {
     pub fn stake(&mut self, targets: &Targets<'a>, spec: &'a PodSpec, namespace: &'a str, active: bool) -> Stake {
         let mut stake = Stake::default();
         for term in spec.anti_affinities.iter().filter(|term| term.weight.is_none()) {
-            let repelling = Counted::Repelling(self.selectors.id(Selector::of_terms([term])));
-            stake.marks.push(self.counter(targets, repelling, &term.key, None));
+            if self.repel_others(targets, term, &mut stake).is_none() {
+                let repelling = Counted::Repelling(self.selectors.id(Selector::of_terms([term])));
+                stake.marks.push(self.counter(targets, repelling, &term.key, None));
+                let check = active.then(|| self.affinity(targets, term, Selector::of_terms([term]), Test::Apart, None));
+                stake.checks.extend(check);
+            }
         }
         for port in &spec.host_ports {
             let in_use = Counted::PortInUse(port.port, &port.protocol);
@@ -138,13 +152,13 @@ impl<'a> Counters<'a> {
             };
             stake.marks.extend(marks.map(|counted| self.counter(targets, counted, names::HOSTNAME, None)));
             let clashes = clashes.map(|counted| self.counter(targets, counted, names::HOSTNAME, None));
-            stake.checks.extend(clashes.map(|counter| Check { counter, test: Test::Apart, soft: None }));
+            stake.checks.extend(clashes.map(|counter| Check { counter, except: None, test: Test::Apart, soft: None }));
         }
         if !active {
             return Stake { checks: Vec::new(), ..stake };
         }
         stake.checks.extend(spec.spreads.iter().map(|spread| self.spread(targets, spec, spread, namespace)));
-        for term in &spec.anti_affinities {
+        for term in spec.anti_affinities.iter().filter(|term| term.weight.is_some()) {
             let soft = term.weight.map(Softness::PodAntiAffinity);
             stake.checks.push(self.affinity(targets, term, Selector::of_terms([term]), Test::Apart, soft));
         }
@@ -165,6 +179,31 @@ impl<'a> Counters<'a> {
         stake
     }
 
+    /// Sets up a term such as `tenant NotIn (mine)` as all tenants less this one. Taken as it is, every tenant's
+    /// pods would add to a counter of every other tenant.
+    fn repel_others(&mut self, targets: &Targets, term: &'a AffinityTerm, stake: &mut Stake) -> Option<()> {
+        let (negation, spared) = term.selector.iter().find_map(|requirement| match &requirement.operator {
+            Operator::NotIn(values) => Some((requirement, values)),
+            _ => None,
+        })?;
+        let mut selector = |values: Option<&[String]>| {
+            self.selectors.id(Selector::replacing(term, negation, values.map(|it| Operator::In(it.to_vec()))))
+        };
+        let (all, own) = (selector(None), selector(Some(spared)));
+        let singly: Vec<_> = spared.chunks(1).map(|value| selector(Some(value))).collect();
+        let mut counter = |counted| self.counter(targets, counted, &term.key, None);
+        // What one term spares, a second of the same pod may not.
+        let repelling =
+            Some(counter(Counted::RepellingOthers(all, &negation.key))).filter(|it| !stake.marks.contains(it))?;
+        stake.marks.push(repelling);
+        stake
+            .marks
+            .extend(singly.into_iter().map(|selector| counter(Counted::Sparing { selector, counter: repelling })));
+        let (all, own) = (counter(Counted::Selected(all)), counter(Counted::Selected(own)));
+        stake.checks.push(Check { counter: all, except: Some(own), test: Test::Apart, soft: None });
+        Some(())
+    }
+
     /// Keeps the users of a volume together. kube-scheduler sees only to the zone, and would put a new pod on any node
     /// there; but pods that work together now are not parted.
     pub fn share(&mut self, targets: &Targets, volume: &Shared<'a>, active: bool, stake: &mut Stake) {
@@ -172,7 +211,7 @@ impl<'a> Counters<'a> {
         for (key, soft) in [node].into_iter().chain(volume.is_zonal.then_some((names::ZONE, None))) {
             let counter = self.counter(targets, Counted::Sharing(volume.claim), key, None);
             stake.marks.push(counter);
-            stake.checks.extend(active.then_some(Check { counter, test: Test::Near, soft }));
+            stake.checks.extend(active.then_some(Check { counter, except: None, test: Test::Near, soft }));
         }
     }
 
@@ -185,7 +224,7 @@ impl<'a> Counters<'a> {
         soft: Option<Softness>,
     ) -> Check {
         let counted = Counted::Selected(self.selectors.id(selector));
-        Check { counter: self.counter(targets, counted, &term.key, None), test, soft }
+        Check { counter: self.counter(targets, counted, &term.key, None), except: None, test, soft }
     }
 
     fn spread(&mut self, targets: &Targets<'a>, spec: &'a PodSpec, spread: &'a Spread, namespace: &'a str) -> Check {
@@ -201,6 +240,7 @@ impl<'a> Counters<'a> {
         let counted = Counted::Selected(self.selectors.id(Selector::of_spread(spread, namespace)));
         Check {
             counter: self.counter(targets, counted, &spread.key, Some(scope)),
+            except: None,
             test: Test::Spread { max_skew: spread.max_skew, min_domains: spread.min_domains },
             soft: (!spread.required).then_some(Softness::Spread),
         }
@@ -209,7 +249,13 @@ impl<'a> Counters<'a> {
     fn counter(&mut self, targets: &Targets, counted: Counted<'a>, key: &'a str, scope: Option<usize>) -> usize {
         let id = self.ids.id((counted, key, scope));
         if id == self.list.len() {
-            self.list.push(Counter { counted, column: column(targets, key), scope, is_for_preferences: false });
+            self.list.push(Counter {
+                counted,
+                column: column(targets, key),
+                scope,
+                is_for_preferences: false,
+                is_sought: false,
+            });
         }
         id
     }
@@ -220,8 +266,9 @@ impl<'a> Counters<'a> {
         for (id, counter) in self.list.iter().enumerate() {
             match counter.counted {
                 Counted::Selected(selector) => stakes[selector].marks.push(id),
-                Counted::Repelling(selector) => {
-                    stakes[selector].checks.push(Check { counter: id, test: Test::Apart, soft: None });
+                Counted::Sparing { selector, counter } => stakes[selector].exceptions.push((counter, id)),
+                Counted::Repelling(selector) | Counted::RepellingOthers(selector, _) => {
+                    stakes[selector].checks.push(Check { counter: id, except: None, test: Test::Apart, soft: None });
                 }
                 _ => {}
             }

@@ -132,8 +132,9 @@ impl<'a> Index<'a> {
     }
 
     /// Where each DaemonSet lands whose pods the counter counts.
-    pub fn daemons_counted_by(&self, counter: usize) -> impl Iterator<Item = &Mask> {
-        let counted = self.daemons.iter().filter(move |daemon| self.class_of(daemon.member).marks.contains(&counter));
+    pub fn daemons_counted_by(&self, counter: usize, except: Option<usize>) -> impl Iterator<Item = &Mask> {
+        let counted =
+            self.daemons.iter().filter(move |daemon| self.class_of(daemon.member).is_counted(counter, except));
         counted.map(|daemon| &daemon.lands_on)
     }
 }

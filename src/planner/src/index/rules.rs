@@ -15,6 +15,7 @@ use super::{
 /// A [`Check`] with what evaluating it needs.
 pub(crate) struct Rule {
     pub counter: usize,
+    pub except: Option<usize>,
     pub test: Test,
     /// Whether the counter counts the pod itself.
     pub own: bool,
@@ -100,7 +101,9 @@ impl<'a> Index<'a> {
             return targets.without(&targets.everything(), &targets.everything());
         }
         let own_pool = class.traits.headroom_of.map(|name| {
-            targets.mask(|target| targets.pool(target).is_some_and(|pool| targets.offers.pools[pool].name == name))
+            let pools = &targets.offers.pools;
+            let owners = (0..pools.len()).map(Some).chain(targets.node_pools.iter().copied()).enumerate();
+            targets.owned_by(owners.filter(|(_, pool)| pool.is_some_and(|it| pools[it].name == name)).map(|it| it.0))
         });
         let rules = [
             targets.tolerated_by(&spec.tolerations, false),
@@ -120,7 +123,7 @@ impl<'a> Index<'a> {
         match (&self.counters.list[check.counter].column, check.test) {
             (Some(_), Test::Apart) | (None, Test::Near | Test::Spread { .. } | Test::AtMost(_)) => mask,
             (Some(column), _) => self.targets.and(&mask, &self.targets.labelled(&column.key)),
-            (None, Test::Apart) => self.daemons_counted_by(check.counter).fold(mask, |mask, lands_on| {
+            (None, Test::Apart) => self.daemons_counted_by(check.counter, check.except).fold(mask, |mask, lands_on| {
                 self.targets.without(&mask, &self.targets.and(lands_on, &self.rooms.viable))
             }),
         }
@@ -176,7 +179,8 @@ impl<'a> Index<'a> {
             Rule {
                 counter: check.counter,
                 test: check.test,
-                own: class.marks.contains(&check.counter),
+                except: check.except,
+                own: class.is_counted(check.counter, check.except),
                 reach: reach.unwrap_or_default(),
             }
         };
@@ -193,8 +197,10 @@ impl<'a> Index<'a> {
         columns.sort_by(|a, b| a.key.cmp(&b.key));
         columns.dedup_by_key(|column| column.id);
         let scopes = class.marks.iter().copied().filter(matters).filter_map(|it| self.counters.list[it].scope);
-        let daemons =
-            checks.iter().filter(|it| column(it.counter).is_none()).flat_map(|it| self.daemons_counted_by(it.counter));
+        let daemons = checks
+            .iter()
+            .filter(|it| column(it.counter).is_none())
+            .flat_map(|it| self.daemons_counted_by(it.counter, it.except));
         let bounds = scopes.map(|scope| &self.counters.scopes[scope].eligible).chain(daemons).cloned().collect();
         Rules {
             bounds,

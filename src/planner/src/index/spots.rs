@@ -3,6 +3,7 @@
 use std::{cell::OnceCell, cmp::Reverse, rc::Rc};
 
 use mullion_model::CapacityType;
+use rustc_hash::FxHashSet;
 
 use super::{
     Index,
@@ -114,7 +115,7 @@ impl Index<'_> {
 
     pub fn offers_of(&self, pool: usize) -> Mask {
         let targets = &self.targets;
-        self.lookups.pools.get(pool, || targets.mask(|it| targets.node(it).is_none() && targets.pool(it) == Some(pool)))
+        self.lookups.pools.get(pool, || targets.owned_by([pool].into_iter()))
     }
 
     /// Every tier, the heaviest first.
@@ -126,8 +127,8 @@ impl Index<'_> {
     /// The offers of the pools of one weight.
     fn tier(&self, weight: u32) -> Mask {
         let targets = &self.targets;
-        let weighs = |target| targets.node(target).is_none() && targets.offers.pool(target).weight == weight;
-        self.lookups.tiers.get(weight, || targets.mask(weighs))
+        let pools = (0..targets.offers.pools.len()).filter(|pool| targets.offers.pools[*pool].weight == weight);
+        self.lookups.tiers.get(weight, || targets.owned_by(pools))
     }
 
     /// The offers that could take this one's place without changing the pool's weight or narrowing a spot launch.
@@ -140,12 +141,11 @@ impl Index<'_> {
     fn broad(&self) -> Mask {
         self.lookups.broad.get((), || {
             let offers = &self.targets.offers;
+            let spot = offers.sites.iter().filter(|site| site.capacity_type == CapacityType::Spot);
+            let with_spot: FxHashSet<_> = spot.map(|site| site.pool).collect();
             let mut is_broad = Vec::with_capacity(offers.models.len());
             for models in offers.models.chunk_by(|a, b| a.pool == b.pool) {
-                let has_spot = |site: &super::offers::Site| {
-                    site.pool == models[0].pool && site.capacity_type == CapacityType::Spot
-                };
-                let matters = models.len() >= BROAD_POOL && offers.sites.iter().any(has_spot);
+                let matters = models.len() >= BROAD_POOL && with_spot.contains(&models[0].pool);
                 is_broad.extend(models.iter().map(|model| {
                     let mine = &model.shape.instance_type;
                     let mut matches = models.iter().filter(|other| {

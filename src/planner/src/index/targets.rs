@@ -1,10 +1,17 @@
 //! Label and taint rules compiled to sets of targets. A target is an offer or, after all offers, an existing node.
 
-use std::{borrow::Cow, cell::Cell, ops::Deref, rc::Rc};
+use std::{
+    borrow::Cow,
+    cell::{Cell, OnceCell},
+    ops::Deref,
+    rc::Rc,
+};
 
 use mullion_model::{
     Effect, Node, NodeState, Operator, Os, PodSpec, Requirement, Requirements, Taint, Toleration, names,
 };
+
+use rustc_hash::FxHashMap;
 
 use super::offers::{Offers, ShapeLabel};
 use crate::{
@@ -33,6 +40,8 @@ pub(crate) struct Column {
     /// The distinct values, which are the label's topology domains.
     pub values: Vec<String>,
     domains: Vec<u32>,
+    /// The targets in each domain, and last those in none.
+    members: OnceCell<Vec<Vec<u32>>>,
 }
 
 const ABSENT: u32 = u32::MAX;
@@ -41,6 +50,19 @@ impl Column {
     pub fn domain(&self, target: usize) -> Option<usize> {
         Some(self.domains[target]).filter(|domain| *domain != ABSENT).map(|domain| domain as usize)
     }
+
+    fn members(&self) -> &[Vec<u32>] {
+        self.members.get_or_init(|| {
+            group(self.values.len() + 1, self.domains.iter().map(|it| (*it as usize).min(self.values.len())))
+        })
+    }
+}
+
+/// The positions at which each of so many numbers appears.
+fn group(count: usize, numbers: impl Iterator<Item = usize>) -> Vec<Vec<u32>> {
+    let mut groups = vec![Vec::new(); count];
+    numbers.zip(0..).for_each(|(number, position)| groups[number].push(position));
+    groups
 }
 
 pub(crate) struct Targets<'a> {
@@ -51,6 +73,8 @@ pub(crate) struct Targets<'a> {
     pub node_pools: Vec<Option<usize>>,
     /// The distinct sets of taints, and the set of each pool and then of each node.
     taints: (Vec<Vec<&'a Taint>>, Vec<usize>),
+    /// The targets of each pool, and then of each node.
+    owned: Vec<Vec<u32>>,
     next_id: Cell<usize>,
     masks: Memo<Rc<Bits>, Mask>,
     columns: Memo<String, Rc<Column>>,
@@ -65,7 +89,9 @@ pub(crate) struct Targets<'a> {
 
 impl<'a> Targets<'a> {
     pub fn new(offers: Offers<'a>, nodes: Vec<&'a Node>) -> Self {
-        let pool_of = |node: &&Node| offers.pools.iter().position(|pool| Some(&pool.name) == node.pool.as_ref());
+        let pool_ids: FxHashMap<_, _> =
+            offers.pools.iter().enumerate().rev().map(|(id, pool)| (&pool.name, id)).collect();
+        let pool_of = |node: &&Node| pool_ids.get(node.pool.as_ref()?).copied();
         let node_pools: Vec<_> = nodes.iter().map(pool_of).collect();
         let lasting = nodes.iter().zip(&node_pools).map(|(&node, pool)| {
             let startup = pool.map_or(&[][..], |pool| &offers.pools[pool].startup_taints);
@@ -79,7 +105,9 @@ impl<'a> Targets<'a> {
         let mut sets = Interner::default();
         let set_of = offers.pools.iter().map(|&pool| pool.taints.iter().collect()).chain(lasting);
         let set_of = set_of.map(|taints| sets.id(taints)).collect();
+        let (pools, owners) = (offers.pools.len(), offers.pools.len() + nodes.len());
         Self {
+            owned: group(owners, (0..offers.len()).map(|offer| offers.site(offer).pool).chain(pools..owners)),
             offers,
             nodes,
             node_pools,
@@ -116,6 +144,30 @@ impl<'a> Targets<'a> {
         self.intern(Bits::from_fn(self.offers.len() + self.nodes.len(), member))
     }
 
+    /// The members of a mask that pass a test.
+    pub fn filter(&self, mask: &Mask, passes: impl FnMut(usize) -> bool) -> Mask {
+        self.intern(mask.filter(passes))
+    }
+
+    /// The offers of some pools, and some nodes. A node's number here comes after those of the pools.
+    pub fn owned_by(&self, owners: impl Iterator<Item = usize>) -> Mask {
+        self.union(owners.map(|owner| &self.owned[owner]))
+    }
+
+    fn union<'l>(&self, lists: impl Iterator<Item = &'l Vec<u32>>) -> Mask {
+        let lists: Vec<&[u32]> = lists.map(Vec::as_slice).collect();
+        self.intern(Bits::from_lists(self.offers.len() + self.nodes.len(), &lists))
+    }
+
+    /// The union of the chosen ones of some lists that together have every target, in the time that the fewer take.
+    fn chosen(&self, lists: &[Vec<u32>], is_chosen: &[bool]) -> Mask {
+        let those = |wanted: bool| lists.iter().zip(is_chosen).filter(move |it| *it.1 == wanted).map(|(list, _)| list);
+        match those(true).map(Vec::len).sum::<usize>() * 2 <= self.offers.len() + self.nodes.len() {
+            true => self.union(those(true)),
+            false => self.without(&self.everything(), &self.union(those(false))),
+        }
+    }
+
     fn intern(&self, bits: Bits) -> Mask {
         let bits = Rc::new(bits);
         self.masks.get(bits.clone(), || Mask { id: self.fresh_id(), bits })
@@ -129,15 +181,15 @@ impl<'a> Targets<'a> {
         if a.id == b.id {
             return a.clone();
         }
-        self.intersections.get((a.id, b.id), || self.intern(a.combine(b, |a, b| a & b)))
+        self.intersections.get((a.id, b.id), || self.intern(a.and(b)))
     }
 
     pub fn or(&self, a: &Mask, b: &Mask) -> Mask {
-        self.intern(a.combine(b, |a, b| a | b))
+        self.intern(a.or(b))
     }
 
     pub fn without(&self, a: &Mask, b: &Mask) -> Mask {
-        self.differences.get((a.id, b.id), || self.intern(a.combine(b, |a, b| a & !b)))
+        self.differences.get((a.id, b.id), || self.intern(a.without(b)))
     }
 
     pub fn column(&self, key: &str) -> Rc<Column> {
@@ -158,21 +210,22 @@ impl<'a> Targets<'a> {
                 domain(node.labels.get(key).map(String::as_str).or(named).map(Cow::Borrowed))
             }));
             let values = values.values.into_iter().map(Cow::into_owned).collect();
-            Rc::new(Column { id: self.fresh_id(), key: key.to_owned(), values, domains })
+            Rc::new(Column { id: self.fresh_id(), key: key.to_owned(), values, domains, members: OnceCell::new() })
         })
     }
 
     /// The targets in one domain, or those that lack the label.
     pub fn in_domain(&self, column: &Column, domain: Option<usize>) -> Mask {
-        self.domains.get((column.id, domain), || self.mask(|target| column.domain(target) == domain))
+        self.domains.get((column.id, domain), || {
+            self.union([&column.members()[domain.unwrap_or(column.values.len())]].into_iter())
+        })
     }
 
     pub fn meeting(&self, requirement: &Requirement) -> Mask {
         self.requirements.get(requirement.clone(), || {
             let column = self.column(&requirement.key);
-            let allowed: Vec<_> = column.values.iter().map(|value| requirement.operator.allows(Some(value))).collect();
-            let when_absent = requirement.operator.allows(None);
-            self.mask(|target| column.domain(target).map_or(when_absent, |domain| allowed[domain]))
+            let values = column.values.iter().map(|value| Some(value.as_str())).chain([None]);
+            self.chosen(column.members(), &Vec::from_iter(values.map(|value| requirement.operator.allows(value))))
         })
     }
 
@@ -218,11 +271,7 @@ impl<'a> Targets<'a> {
                 taint.is_tolerated_by(tolerations) || (!choosy && taint.effect == Effect::PreferNoSchedule)
             };
             let tolerated: Vec<_> = sets.iter().map(|taints| taints.iter().all(passes)).collect();
-            let owner = |target| match self.node(target) {
-                Some(node) => self.offers.pools.len() + node,
-                None => self.offers.site(target).pool,
-            };
-            self.mask(|target| tolerated[set_of[owner(target)]])
+            self.chosen(&self.owned, &Vec::from_iter(set_of.iter().map(|set| tolerated[*set])))
         })
     }
 }

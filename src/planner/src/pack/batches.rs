@@ -19,12 +19,15 @@ pub(super) fn split(items: &[Item], counts: &[u32], supply: &impl Supply) -> Vec
     for (id, (item, count)) in items.iter().zip(counts).enumerate() {
         families.entry(item.family).or_default().push((id, *count));
     }
-    let mut groups: Vec<Vec<usize>> = Vec::new();
-    for &family in families.keys() {
-        let joined = groups.extract_if(.., |group| group.iter().any(|other| supply.overlap(family, *other)));
-        let mut group: Vec<_> = joined.flatten().collect();
+    // A group is numbered by its last family.
+    let (mut groups, mut group_of) = (BTreeMap::<usize, Vec<usize>>::new(), Vec::new());
+    for (family, earlier) in supply.overlaps().into_iter().enumerate() {
+        let joined: BTreeSet<usize> = earlier.into_iter().map(|other| group_of[other]).collect();
+        let mut group: Vec<_> = joined.iter().filter_map(|it| groups.remove(it)).flatten().collect();
+        group.iter().for_each(|other| group_of[*other] = family);
         group.push(family);
-        groups.push(group);
+        group_of.push(family);
+        groups.insert(family, group);
     }
     let deal = |some: &[usize]| {
         // Dealing by size gives every batch large items and small ones to fill up with.
@@ -33,7 +36,7 @@ pub(super) fn split(items: &[Item], counts: &[u32], supply: &impl Supply) -> Vec
         load.sort_by(|(a, _), (b, _)| items[*b].need.cmp(&items[*a].need));
         (0..hands).map(move |hand| load.iter().skip(hand).step_by(hands).copied().collect::<Load>())
     };
-    groups.iter().map(|group| group.chunks(MAX_FAMILIES).flat_map(deal).collect()).collect()
+    groups.values().map(|group| group.chunks(MAX_FAMILIES).flat_map(deal).collect()).collect()
 }
 
 /// Unpacks the bins with most unused room, whose items the next batch may complete.

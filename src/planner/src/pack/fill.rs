@@ -114,7 +114,10 @@ impl Filling<'_, '_> {
             if count > 0 {
                 self.take(position, count);
             }
-            if count == 0 || self.allowance(position) == 0 {
+            if count == 0 && fits > 0 {
+                // What shuts this piece out may shut out most, and finding each in turn would take a pass for each.
+                open.retain(|(_, _, position)| self.allowance(*position as usize) > 0);
+            } else if count == 0 || self.allowance(position) == 0 {
                 open.swap_remove(best);
             }
         }

@@ -117,7 +117,7 @@ impl Greedy<'_, '_> {
             let (piece, value) = (&problem.pieces[id], self.prices.values[id]);
             let urgency = LARGE_FIRST * (value / largest).sqrt()
                 + CHOOSY_FIRST * piece.choosiness
-                + if piece.caps.is_empty() { 0.0 } else { CAPPED_FIRST };
+                + if piece.minds_company() { CAPPED_FIRST } else { 0.0 };
             let appeal = value * (1.0 + urgency) * self.jitter(1.0);
             self.stock.push(Stock { lanes: piece.lanes, value, appeal, piece: id as u32, left });
         }

@@ -32,6 +32,8 @@ pub(crate) struct Item {
     pub marks: Vec<usize>,
     /// The most that some counters may reach in a bin that holds one.
     pub caps: Vec<(usize, u32)>,
+    /// Pairs of counters that must be equal in a bin that it joins. Items that it would shut out must shut it out too.
+    pub exclusions: Vec<(usize, usize)>,
 }
 
 /// A kind of bin.
@@ -50,8 +52,8 @@ pub(crate) type Load = Vec<(usize, u32)>;
 pub(crate) trait Supply {
     /// The kinds worth considering for these families, cheapest first.
     fn kinds(&self, families: &[usize]) -> Arc<[Kind]>;
-    /// Whether any kind takes both families.
-    fn overlap(&self, a: usize, b: usize) -> bool;
+    /// For each family, earlier ones that share a kind with it: enough of them to link it to all that do.
+    fn overlaps(&self) -> Vec<Vec<usize>>;
 }
 
 /// How hard to look for a better packing than the first.

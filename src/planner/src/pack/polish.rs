@@ -101,8 +101,8 @@ mod tests {
             [(4, 3), (7, 8)].map(|(cost, room)| Kind { cost, room: sized(room), families: 1 }).into()
         }
 
-        fn overlap(&self, _: usize, _: usize) -> bool {
-            true
+        fn overlaps(&self) -> Vec<Vec<usize>> {
+            vec![Vec::new()]
         }
     }
 
@@ -113,6 +113,7 @@ mod tests {
             family: 0,
             marks: caps.iter().map(|(counter, _)| *counter).collect(),
             caps: caps.to_vec(),
+            exclusions: Vec::new(),
         };
         let items = [item(2, &[(0, 1)]), item(3, &[])];
         let problem = Problem::new(&items, &vec![(0, 2), (1, 4)], &TwoSizes);

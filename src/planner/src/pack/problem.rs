@@ -28,11 +28,16 @@ pub(super) struct Piece<'p> {
     pub choosiness: f32,
     pub marks: Vec<usize>,
     pub caps: Vec<(usize, u32)>,
+    pub exclusions: Vec<(usize, usize)>,
 }
 
 impl Piece<'_> {
     pub fn is_plain(&self) -> bool {
-        self.marks.is_empty() && self.caps.is_empty()
+        self.marks.is_empty() && !self.minds_company()
+    }
+
+    pub fn minds_company(&self) -> bool {
+        !self.caps.is_empty() || !self.exclusions.is_empty()
     }
 }
 
@@ -63,6 +68,9 @@ impl<'p> Problem<'p> {
             for (counter, _) in &items[*id].caps {
                 counters.id(*counter);
             }
+            for counter in items[*id].exclusions.iter().flat_map(|(all, except)| [*all, *except]) {
+                counters.id(counter);
+            }
         }
         let mut families = families.values;
         families.sort_unstable();
@@ -83,6 +91,7 @@ impl<'p> Problem<'p> {
             if piece == pieces.len() {
                 let marks = item.marks.iter().filter_map(|counter| counters.get(counter)).collect();
                 let caps = item.caps.iter().filter_map(|(counter, cap)| Some((counters.get(counter)?, *cap))).collect();
+                let pair = |(all, except): &(usize, usize)| Some((counters.get(all)?, counters.get(except)?));
                 pieces.push(Piece {
                     original,
                     need: &item.need,
@@ -91,6 +100,7 @@ impl<'p> Problem<'p> {
                     choosiness: choosiness[family.trailing_zeros() as usize],
                     marks,
                     caps,
+                    exclusions: item.exclusions.iter().filter_map(pair).collect(),
                 });
                 demand.push((piece, 0));
             }
@@ -199,7 +209,15 @@ impl Company {
             Some(_) => u32::MAX,
             None => 0,
         });
-        by_others.chain(by_own).min().unwrap_or(u32::MAX)
+        let by_exclusions = piece.exclusions.iter().map(|(all, except)| {
+            let repels_itself = piece.marks.contains(all) && !piece.marks.contains(except);
+            match self.counters[*all].0 > self.counters[*except].0 {
+                true => 0,
+                false if repels_itself => 1,
+                false => u32::MAX,
+            }
+        });
+        by_others.chain(by_own).chain(by_exclusions).min().unwrap_or(u32::MAX)
     }
 
     pub fn add(&mut self, piece: &Piece, count: u32) {

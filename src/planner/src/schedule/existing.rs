@@ -11,6 +11,29 @@ use crate::{
     index::{Rule, Rules, Test},
 };
 
+/// A pod that must join others looks only at their hosts, if those are no more than this many.
+const MOST_HOMES: usize = 64;
+
+/// Existing hosts, in the order in which to try them.
+#[derive(Default)]
+pub(crate) struct Destinations {
+    hosts: Vec<usize>,
+    positions: FxHashMap<usize, usize>,
+}
+
+impl From<Vec<usize>> for Destinations {
+    fn from(hosts: Vec<usize>) -> Self {
+        Self { positions: hosts.iter().enumerate().map(|(position, host)| (*host, position)).collect(), hosts }
+    }
+}
+
+impl std::ops::Deref for Destinations {
+    type Target = [usize];
+    fn deref(&self) -> &[usize] {
+        &self.hosts
+    }
+}
+
 /// One class's progress through a list of hosts, so that placing n pods does not take n passes.
 #[derive(Default)]
 pub(super) struct Scan {
@@ -48,6 +71,18 @@ impl Scan {
 }
 
 impl Scheduler<'_, '_, '_> {
+    /// For a pod that must join others on a few hosts: the existing ones of those, in order, and the planned ones.
+    pub(super) fn homes(&self, rules: &Rules) -> Option<(Vec<usize>, Vec<usize>)> {
+        let rule = rules.local.iter().find(|rule| rule.test == Test::Near && !self.cluster.begins_group(rule))?;
+        let Some(homes) = self.cluster.tally.homes(rule.counter) else { return Some(Default::default()) };
+        let homes = (homes.len() <= MOST_HOMES).then_some(homes)?.iter().copied();
+        let (mut planned, mut existing): (Vec<_>, Vec<_>) = homes.partition(|host| *host >= self.first_planned);
+        existing.retain(|host| self.existing.positions.contains_key(host));
+        existing.sort_unstable_by_key(|host| self.existing.positions[host]);
+        planned.sort_unstable();
+        Some((existing, planned))
+    }
+
     /// Places what fits on existing hosts with all its preferences met.
     pub fn fill_existing(&mut self, demands: &mut Vec<Demand>) {
         let mut scans: Vec<Scan> = demands.iter().map(|_| Scan::default()).collect();
@@ -56,7 +91,10 @@ impl Scheduler<'_, '_, '_> {
         while waiting(demands) < before {
             before = waiting(demands);
             take_turns(demands, |id, demand| {
-                let host = scans[id].find(self.cluster, &demand.rules, self.existing);
+                let host = match self.homes(&demand.rules) {
+                    Some((homes, _)) => Scan::default().find(self.cluster, &demand.rules, &homes),
+                    None => scans[id].find(self.cluster, &demand.rules, self.existing),
+                };
                 host.inspect(|host| self.seat_next(demand, *host)).is_some()
             });
             if self.raised_floors(demands).is_empty() {

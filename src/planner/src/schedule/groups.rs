@@ -1,5 +1,7 @@
 //! Seating groups of pods that want a node together, such as the users of one disk, a whole group at a time.
 
+use rustc_hash::FxHashMap;
+
 use super::{Demand, Scheduler, singly::is_steep, turns::take_turns, waiting};
 use crate::{
     cluster::Seat,
@@ -8,6 +10,32 @@ use crate::{
 
 /// How many of a group's workloads are tried as the one that chooses its node.
 const MOST_LEADERS: usize = 4;
+
+/// In how many of the newest planned nodes a group looks for a gap.
+const MOST_GAPS: usize = 64;
+
+/// By counter: the demands that want a node with one of its pods.
+pub(super) struct Seekers(FxHashMap<usize, Vec<usize>>);
+
+impl Seekers {
+    pub fn new(demands: &[Demand]) -> Self {
+        let mut seekers: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for (id, demand) in demands.iter().enumerate() {
+            let sought = demand.rules.local.iter().filter(|rule| rule.test == Test::Near);
+            sought.for_each(|rule| seekers.entry(rule.counter).or_default().push(id));
+        }
+        Self(seekers)
+    }
+
+    /// Those that still have pods and seek one of these counters, ascending.
+    pub fn waiting_for(&self, demands: &[Demand], counters: &[usize]) -> Vec<usize> {
+        let all = counters.iter().filter_map(|counter| self.0.get(counter)).flatten().copied();
+        let mut ids: Vec<_> = all.filter(|id| !demands[*id].members.is_empty()).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        ids
+    }
+}
 
 /// Where a group's first pod goes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,20 +56,20 @@ struct Outcome {
 
 impl Scheduler<'_, '_, '_> {
     /// Seats the groups that have no pod anywhere yet. Large nodes share overhead, and small ones leave less unused.
-    pub(super) fn place_groups(&mut self, demands: &mut [Demand]) {
+    pub(super) fn place_groups(&mut self, demands: &mut [Demand], seekers: &Seekers) {
         let (start, firsts) = (self.cluster.checkpoint(), 0..demands.len());
         let mut eager = true;
         if demands.iter().filter_map(|demand| self.new_group(demand)).nth(1).is_some() {
             let [large, small] = [true, false].map(|eager| {
                 let mut demands = demands.to_vec();
-                firsts.clone().for_each(|first| self.gather(&mut demands, first, eager));
+                firsts.clone().for_each(|first| self.gather(&mut demands, seekers, first, eager));
                 let score = (waiting(&demands), self.planned_cost());
                 self.cluster.undo(start);
                 score
             });
             eager = large <= small;
         }
-        firsts.for_each(|first| self.gather(demands, first, eager));
+        firsts.for_each(|first| self.gather(demands, seekers, first, eager));
     }
 
     /// The counter of the group that this demand would begin.
@@ -51,11 +79,9 @@ impl Scheduler<'_, '_, '_> {
     }
 
     /// Finds the node that takes most of a group. If `eager`, a node grows even by more than a new one would cost.
-    fn gather(&mut self, demands: &mut [Demand], first: usize, eager: bool) {
+    fn gather(&mut self, demands: &mut [Demand], seekers: &Seekers, first: usize, eager: bool) {
         let Some(counter) = self.new_group(&demands[first]) else { return };
-        let seeks = |rule: &Rule| rule.test == Test::Near && rule.counter == counter;
-        let belongs = |demand: &Demand| !demand.members.is_empty() && demand.rules.local.iter().any(seeks);
-        let ids: Vec<_> = (0..demands.len()).filter(|id| belongs(&demands[*id])).collect();
+        let ids = seekers.waiting_for(demands, &[counter]);
         let group: Vec<_> = ids.iter().map(|id| demands[*id].clone()).collect();
 
         let checkpoint = self.cluster.checkpoint();
@@ -78,7 +104,7 @@ impl Scheduler<'_, '_, '_> {
     fn seat_group(&mut self, mut left: Vec<Demand>, leader: usize, start: Start) -> Outcome {
         let (checkpoint, before) = (self.cluster.checkpoint(), self.planned_cost());
         let has_begun = match start {
-            Start::FirstFit => self.join(&mut left[leader]),
+            Start::FirstFit => self.join_among(&mut left[leader], MOST_GAPS, None),
             Start::NewestNode => self.join_newest(&mut left[leader]),
             Start::OwnNode => self.open_for(&mut left[leader]),
         };
@@ -91,7 +117,7 @@ impl Scheduler<'_, '_, '_> {
     }
 
     fn join_newest(&mut self, demand: &mut Demand) -> bool {
-        let (Some(host), Some(&member)) = (self.planned().pop(), demand.members.last()) else { return false };
+        let (Some(host), Some(&member)) = (self.newest_planned(1).pop(), demand.members.last()) else { return false };
         self.grow(host, Seat { member, level: demand.rules.level }, &demand.rules) && demand.members.pop().is_some()
     }
 }

@@ -18,6 +18,7 @@ mod turns;
 use std::{cmp::Reverse, rc::Rc};
 
 pub(crate) use self::{
+    existing::Destinations,
     preferences::{Outcome, ignore_preferences},
     supply::KindCache,
 };
@@ -85,7 +86,7 @@ fn waiting(demands: &[Demand]) -> usize {
 pub(crate) struct Scheduler<'s, 'i, 'a> {
     pub cluster: &'s mut Cluster<'i, 'a>,
     /// The existing hosts that may be used, in the order to try them.
-    pub existing: &'s [usize],
+    pub existing: &'s Destinations,
     pub kinds: &'s KindCache,
     pub effort: Effort,
     /// Whether a spread may do without a domain because this plan has used up the limits or addresses.
@@ -96,14 +97,27 @@ pub(crate) struct Scheduler<'s, 'i, 'a> {
 }
 
 impl<'s, 'i, 'a> Scheduler<'s, 'i, 'a> {
-    pub fn new(cluster: &'s mut Cluster<'i, 'a>, existing: &'s [usize], kinds: &'s KindCache, effort: Effort) -> Self {
+    pub fn new(
+        cluster: &'s mut Cluster<'i, 'a>,
+        existing: &'s Destinations,
+        kinds: &'s KindCache,
+        effort: Effort,
+    ) -> Self {
         let first_planned = cluster.hosts.len();
         Self { first_planned, cluster, existing, kinds, effort, may_narrow_spreads: true, thrift: Thrift::Money }
     }
 
     /// The hosts that this scheduler planned and kept.
     pub fn planned(&self) -> Vec<usize> {
-        (self.first_planned..self.cluster.hosts.len()).filter(|host| self.cluster.hosts[*host].present).collect()
+        self.newest_planned(usize::MAX)
+    }
+
+    /// The last so many of them.
+    fn newest_planned(&self, count: usize) -> Vec<usize> {
+        let all = (self.first_planned..self.cluster.hosts.len()).filter(|host| self.cluster.hosts[*host].present);
+        let mut newest: Vec<_> = all.rev().take(count).collect();
+        newest.reverse();
+        newest
     }
 
     /// Launches nodes for pods that existing room did not take, and returns the pods that are left.
@@ -111,11 +125,7 @@ impl<'s, 'i, 'a> Scheduler<'s, 'i, 'a> {
         let start = self.cluster.checkpoint();
         self.thrift = Thrift::Money;
         let left = self.rounds(demands.clone());
-        if !self.is_rationed(&left) {
-            return left;
-        }
-        self.cluster.undo(start);
-        self.ration(&demands)
+        if self.is_rationed(&left) { self.ration(start, &demands, left) } else { left }
     }
 
     fn rounds(&mut self, mut demands: Vec<Demand>) -> Vec<Demand> {

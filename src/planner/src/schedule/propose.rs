@@ -55,14 +55,16 @@ impl Proposal {
         let class = &cluster.index.classes[rules.class];
         let family = self.family_ids.id(spot.mask.id);
         self.families.extend((family == self.families.len()).then(|| spot.mask.clone()));
+        let exclusions = rules.local.iter().filter_map(|rule| Some((rule.counter, rule.except?))).collect();
         let caps = rules
             .local
             .iter()
+            .filter(|rule| rule.except.is_none())
             .filter_map(|rule| Some((rule.counter, rule.cap()?.saturating_add_signed(cluster.node_floor(rule)))));
         let marks = class.marks.iter().copied().filter(|counter| self.capped.contains(counter));
         // The packer cannot count a volume once for several pods. The gate does, and turns away what is too much.
         let need = class.need_beside(|_| true).into_owned();
-        let item = self.items.id(Item { need, family, marks: marks.collect(), caps: caps.collect() });
+        let item = self.items.id(Item { need, family, marks: marks.collect(), caps: caps.collect(), exclusions });
         self.counts.resize(self.items.values.len(), 0);
         self.addressed.resize(self.items.values.len(), false);
         self.addressed[item] |= !class.spec.host_network;
@@ -114,7 +116,11 @@ impl Scheduler<'_, '_, '_> {
         let all: Vec<_> = self.existing.iter().chain(&planned).copied().collect();
 
         let followers = self.followers(demands);
-        let capped = demands.iter().flat_map(|demand| &demand.rules.local).map(|rule| rule.counter).collect();
+        let capped = demands
+            .iter()
+            .flat_map(|demand| &demand.rules.local)
+            .flat_map(|rule| rule.except.into_iter().chain([rule.counter]))
+            .collect();
         let mut proposal = Proposal { capped, ..Proposal::default() };
         let mut options: Vec<Options> = demands.iter().map(|_| Options::default()).collect();
         loop {
@@ -123,7 +129,14 @@ impl Scheduler<'_, '_, '_> {
                 // Existing hosts have been tried, and only a change of rules or of other domains can open one.
                 let hosts = if rules.wide.is_empty() && rules.level == Level::default() { &planned } else { &all };
                 let Some(&member) = demand.members.last() else { return false };
-                let place = if let Some(host) = options.scan.find(self.cluster, &rules, hosts) {
+                let host = match self.homes(&rules) {
+                    Some((mut homes, new)) => {
+                        homes.extend(new.into_iter().filter(|host| planned.binary_search(host).is_ok()));
+                        Scan::default().find(self.cluster, &rules, &homes)
+                    }
+                    None => options.scan.find(self.cluster, &rules, hosts),
+                };
+                let place = if let Some(host) = host {
                     self.seat_next(demand, host);
                     Place::Host(host)
                 } else {

@@ -1,7 +1,9 @@
 //! Placing as many pods as possible when limits or addresses do not suffice for the cheapest plan.
 
+use rustc_hash::FxHashMap;
+
 use super::{Demand, Scheduler, waiting};
-use crate::{cluster::Thrift, index::Level};
+use crate::{cluster::Thrift, index::Level, pack::Effort};
 
 /// A share of the pods is so many parts of this.
 const WHOLE: usize = 64;
@@ -17,87 +19,100 @@ struct Tactic {
     share: usize,
 }
 
-struct Outcome {
-    tactic: Tactic,
-    left: Vec<Demand>,
-    is_share_too_large: bool,
+impl Tactic {
+    const CHEAPEST: Self = Self { thrift: Thrift::Money, keeps_preferences: true, share: WHOLE };
 }
 
 impl Scheduler<'_, '_, '_> {
     /// Whether some of these pods could have a node but for limits or addresses.
     pub(super) fn is_rationed(&self, left: &[Demand]) -> bool {
+        if left.is_empty() {
+            return false;
+        }
+        let (index, live) = (self.cluster.index, self.cluster.live_offers(true));
+        left.iter().any(|demand| index.spots(&demand.rules, &index.usable).iter().any(|it| !live.contains(it.offer)))
+    }
+
+    /// Starts over from a cheapest plan that has `left` pods, serves each priority in turn, and returns those left.
+    pub(super) fn ration(&mut self, start: usize, demands: &[Demand], left: Vec<Demand>) -> Vec<Demand> {
         let index = self.cluster.index;
-        left.iter().any(|demand| {
-            let live = self.cluster.live_offers(true);
-            index.spots(&demand.rules, &index.usable).iter().any(|spot| !live.contains(spot.offer))
+        let priority = |demand: &Demand| index.classes[demand.rules.class].spec.priority;
+        if demands.first().map(priority) == demands.last().map(priority) {
+            return self.place_most(start, demands, left);
+        }
+        self.cluster.undo(start);
+        demands.chunk_by(|a, b| priority(a) == priority(b)).fold(Vec::new(), |left, band| {
+            let (start, demands) = (self.cluster.checkpoint(), [band, &left].concat());
+            let left = self.attempt(start, &demands, Tactic::CHEAPEST);
+            self.place_most(start, &demands, left)
         })
     }
 
-    /// Serves each priority in turn, and returns the pods that are left.
-    pub(super) fn ration(&mut self, demands: &[Demand]) -> Vec<Demand> {
-        let index = self.cluster.index;
-        let priority = |demand: &Demand| index.classes[demand.rules.class].spec.priority;
-        let bands = demands.chunk_by(|a, b| priority(a) == priority(b));
-        bands.fold(Vec::new(), |left, band| self.place_most(&[band, &left].concat()))
-    }
-
-    fn place_most(&mut self, demands: &[Demand]) -> Vec<Demand> {
-        let start = self.cluster.checkpoint();
-        let has_limits = self.cluster.ledger.quotas.iter().any(|quotas| !quotas.is_empty());
-        let mut best =
-            self.attempt(start, demands, Tactic { thrift: Thrift::Money, keeps_preferences: true, share: WHOLE });
+    /// Looks for a way to leave fewer pods than the cheapest plan, which has been made, and keeps the best.
+    fn place_most(&mut self, start: usize, demands: &[Demand], mut left: Vec<Demand>) -> Vec<Demand> {
         // Where not even one pod has found a place, no way of packing would do better.
-        if best.left.is_empty() || waiting(&best.left) == waiting(demands) {
-            return best.left;
+        if left.is_empty() || waiting(&left) == waiting(demands) {
+            return left;
         }
-        let mut try_out = |best: &mut Outcome, tactic: Tactic| {
-            let outcome = self.attempt(start, demands, tactic);
-            let is_share_too_large = outcome.is_share_too_large;
-            if waiting(&outcome.left) < waiting(&best.left) {
-                *best = outcome;
-            }
-            is_share_too_large
-        };
-        let mut tactics = vec![best.tactic];
-        if has_limits {
-            tactics.push(Tactic { thrift: Thrift::Limits, ..best.tactic });
+        let mut tactics = vec![Tactic::CHEAPEST];
+        if self.cluster.ledger.quotas.iter().any(|quotas| !quotas.is_empty()) {
+            tactics.push(Tactic { thrift: Thrift::Limits, ..Tactic::CHEAPEST });
         }
         if demands.iter().any(|demand| demand.rules.has_preferences) {
             tactics.extend(tactics.clone().into_iter().map(|tactic| Tactic { keeps_preferences: false, ..tactic }));
         }
+        let (mut best, mut last) = ((waiting(&left), Tactic::CHEAPEST), Tactic::CHEAPEST);
+        let mut try_out = |this: &mut Self, left: &mut Vec<Demand>, tactic: Tactic| {
+            (*left, last) = (this.attempt(start, demands, tactic), tactic);
+            best = std::cmp::min_by_key(best, (waiting(left), tactic), |(left, _)| *left);
+        };
         for &tactic in &tactics[1..] {
-            if !best.left.is_empty() {
-                try_out(&mut best, tactic);
+            if !left.is_empty() {
+                try_out(self, &mut left, tactic);
             }
         }
-        if best.left.iter().flat_map(|demand| &demand.rules.wide).any(|rule| !rule.reach.is_empty()) {
-            let (mut fits, mut too_large, thriftiest) = (0, WHOLE, tactics[tactics.len() - 1]);
-            while too_large - fits > 1 {
-                let share = fits.midpoint(too_large);
-                *if try_out(&mut best, Tactic { share, ..thriftiest }) { &mut too_large } else { &mut fits } = share;
-            }
+        if left.iter().flat_map(|demand| &demand.rules.wide).any(|rule| !rule.reach.is_empty()) {
+            let thriftiest = tactics[tactics.len() - 1];
+            let share = self.largest_share(start, demands, thriftiest);
+            try_out(self, &mut left, Tactic { share, ..thriftiest });
         }
-        self.attempt(start, demands, best.tactic).left
+        if best.1 == last { left } else { self.attempt(start, demands, best.1) }
     }
 
-    fn attempt(&mut self, start: usize, demands: &[Demand], tactic: Tactic) -> Outcome {
+    /// The largest share of the pods whose packing the limits and subnets allow.
+    fn largest_share(&mut self, start: usize, demands: &[Demand], tactic: Tactic) -> usize {
+        let (mut fits, mut too_large) = (0, WHOLE);
+        let effort = std::mem::replace(&mut self.effort, Effort::Quick);
+        while too_large - fits > 1 {
+            let share = fits.midpoint(too_large);
+            let mut all = self.start_over(start, demands, tactic);
+            let left = self.rounds(take_share(&mut all, share));
+            *if self.is_rationed(&left) { &mut too_large } else { &mut fits } = share;
+        }
+        self.effort = effort;
+        fits
+    }
+
+    fn start_over(&mut self, start: usize, demands: &[Demand], tactic: Tactic) -> Vec<Demand> {
         self.cluster.undo(start);
         self.thrift = tactic.thrift;
-        let (index, mut rest) = (self.cluster.index, demands.to_vec());
-        for demand in rest.iter_mut().filter(|_| !tactic.keeps_preferences) {
+        let (index, mut demands) = (self.cluster.index, demands.to_vec());
+        for demand in demands.iter_mut().filter(|_| !tactic.keeps_preferences) {
             demand.rules = index.rules(demand.rules.class, Level { given_up: u16::MAX, ..Level::IGNORED });
         }
-        if tactic.share == WHOLE {
-            return Outcome { tactic, left: self.rounds(rest), is_share_too_large: false };
-        }
-        let left = self.rounds(take_share(&mut rest, tactic.share));
-        let is_share_too_large = self.is_rationed(&left);
-        for mut returned in left {
-            if let Some(demand) = rest.iter_mut().find(|demand| demand.rules.class == returned.rules.class) {
-                demand.members.append(&mut returned.members);
+        demands
+    }
+
+    fn attempt(&mut self, start: usize, demands: &[Demand], tactic: Tactic) -> Vec<Demand> {
+        let mut rest = self.start_over(start, demands, tactic);
+        if tactic.share < WHOLE {
+            let positions: FxHashMap<_, _> =
+                rest.iter().enumerate().rev().map(|(id, it)| (it.rules.class, id)).collect();
+            for mut returned in self.rounds(take_share(&mut rest, tactic.share)) {
+                rest[positions[&returned.rules.class]].members.append(&mut returned.members);
             }
         }
-        Outcome { tactic, left: self.rounds(rest), is_share_too_large }
+        self.rounds(rest)
     }
 }
 

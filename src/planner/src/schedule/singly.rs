@@ -1,20 +1,44 @@
 //! Placing pods one by one on nodes that grow to hold them, where packing in bulk cannot serve.
 
-use super::{Demand, Scheduler, turns::take_turns, waiting};
+use std::borrow::Cow;
+
+use rustc_hash::FxHashMap;
+
+use super::{Demand, Scheduler, groups::Seekers, turns::take_turns, waiting};
 use crate::{
-    cluster::{Order, Seat, Thrift},
+    cluster::{Cluster, Order, Seat, Thrift},
     index::{Rule, Rules, Test},
+    vector::Vector,
 };
+
+/// For planned hosts that have failed to grow: how many pods each had then, and the most room that it could get.
+/// At a limit, every pod that is left would otherwise try every size on the same full nodes.
+#[derive(Default)]
+pub(super) struct Growth(FxHashMap<usize, (usize, Vector)>);
+
+impl Growth {
+    fn may_hold(&self, host: usize, need: &Vector) -> bool {
+        self.0.get(&host).is_none_or(|(_, room)| need.fits_in(room))
+    }
+
+    fn measure(&mut self, cluster: &Cluster, host: usize) {
+        let pods = cluster.hosts[host].seats.len();
+        if self.0.get(&host).is_none_or(|(then, _)| *then != pods) {
+            self.0.insert(host, (pods, cluster.room_to_grow(host)));
+        }
+    }
+}
 
 impl Scheduler<'_, '_, '_> {
     /// Places the pods with affinity over hostname, and as many of those that they want to be with as that takes.
     pub(super) fn place_companions(&mut self, demands: &mut [Demand]) {
         while demands.iter().any(|demand| demand.rules.wants_companion() && !demand.members.is_empty()) {
-            self.place_groups(demands);
+            let seekers = Seekers::new(demands);
+            self.place_groups(demands, &seekers);
             take_turns(demands, |_, it| it.rules.wants_companion() && (self.join(it) || self.open_for(it)));
             let before = waiting(demands);
             for leader in 0..demands.len() {
-                while self.lead(demands, leader) {}
+                while self.lead(demands, leader, &seekers) {}
             }
             if waiting(demands) == before {
                 return;
@@ -23,32 +47,32 @@ impl Scheduler<'_, '_, '_> {
     }
 
     /// Places one pod of the demand `leader` if that gives a place to some pod that wants to be with it.
-    fn lead(&mut self, demands: &mut [Demand], leader: usize) -> bool {
-        let (index, start) = (self.cluster.index, self.cluster.checkpoint());
-        let marks = &index.classes[demands[leader].rules.class].marks;
-        let follows = |demand: &Demand| {
-            let seeks = |rule: &Rule| rule.test == Test::Near && marks.contains(&rule.counter);
-            !demand.members.is_empty() && demand.rules.local.iter().any(seeks)
-        };
-        let is_sought = !marks.is_empty() && !demands[leader].rules.wants_companion() && demands.iter().any(follows);
-        let Some(&member) = demands[leader].members.last().filter(|_| is_sought) else { return false };
+    fn lead(&mut self, demands: &mut [Demand], leader: usize, seekers: &Seekers) -> bool {
+        let (index, start, rules) = (self.cluster.index, self.cluster.checkpoint(), &demands[leader].rules);
+        let Some(&member) = demands[leader].members.last().filter(|_| !rules.wants_companion()) else { return false };
+        let ids = seekers.waiting_for(demands, &index.classes[rules.class].marks);
         // On a node of its own, it leaves most room for its followers.
-        if !self.open_for(&mut demands[leader]) && !self.join(&mut demands[leader]) {
+        if ids.is_empty() || (!self.open_for(&mut demands[leader]) && !self.join(&mut demands[leader])) {
             return false;
         }
-        let before = waiting(demands);
-        take_turns(demands, |_, demand| follows(demand) && self.join(demand));
-        let is_followed = waiting(demands) < before;
+        let mut followers: Vec<_> = ids.iter().map(|id| demands[*id].clone()).collect();
+        let before = waiting(&followers);
+        take_turns(&mut followers, |_, demand| self.join(demand));
+        let is_followed = waiting(&followers) < before;
         if !is_followed {
             self.cluster.undo(start);
             demands[leader].members.push(member);
         }
+        ids.into_iter().zip(followers).for_each(|(id, left)| demands[id] = left);
         is_followed
     }
 
     /// Places the pods for which a round did nothing, such as those whose packed nodes fell short of `minValues`.
     pub(super) fn place_stragglers(&mut self, demands: &mut [Demand]) {
-        take_turns(demands, |_, demand| self.join(demand) || self.open_for(demand));
+        let mut growth = Growth::default();
+        take_turns(demands, |_, demand| {
+            self.join_among(demand, usize::MAX, Some(&mut growth)) || self.open_for(demand)
+        });
     }
 
     /// Places pods that the packer would keep off the planned nodes, though they may join them, and returns those left.
@@ -70,21 +94,31 @@ impl Scheduler<'_, '_, '_> {
         if singly < packed { attempt(true).1 } else { left }
     }
 
+    /// To be compared with another such figure: it includes what was planned before this scheduler began.
     pub(super) fn planned_cost(&self) -> i64 {
-        self.planned().into_iter().map(|host| self.cluster.cost(self.cluster.hosts[host].target, self.thrift)).sum()
+        self.cluster.bill(self.thrift)
     }
 
     /// Seats the next pod on an existing host, or on a planned one that is made larger if need be.
     pub(super) fn join(&mut self, demand: &mut Demand) -> bool {
+        self.join_among(demand, usize::MAX, None)
+    }
+
+    /// The same, of the planned hosts trying only so many of the newest, and none that is known not to grow enough.
+    pub(super) fn join_among(&mut self, demand: &mut Demand, newest: usize, mut growth: Option<&mut Growth>) -> bool {
         let (index, rules) = (self.cluster.index, demand.rules.clone());
         let Some(&member) = demand.members.last() else { return false };
-        let gate = self.cluster.gate(&rules);
+        let (existing, mut planned) = match self.homes(&rules) {
+            Some((existing, planned)) => (Cow::Owned(existing), planned),
+            None => (Cow::Borrowed(&self.existing[..]), self.newest_planned(newest)),
+        };
+        let (gate, need) = (self.cluster.gate(&rules), index.classes[rules.class].need_beside(|_| true));
         let is_free = |host: &usize| {
             self.cluster.offer(*host).is_none_or(|offer| index.targets.offers.pool(offer).min_values.is_empty())
         };
-        let mut planned = self.planned();
-        planned.retain(|host| gate.allows_neighbours(*host));
-        let fitting = self.existing.iter().chain(&planned).copied().filter(is_free).find(|host| gate.admits(*host));
+        planned
+            .retain(|host| growth.as_ref().is_none_or(|it| it.may_hold(*host, &need)) && gate.allows_neighbours(*host));
+        let fitting = existing.iter().chain(&planned).copied().filter(is_free).find(|host| gate.admits(*host));
         drop(gate);
         if let Some(host) = fitting {
             self.seat_next(demand, host);
@@ -93,7 +127,11 @@ impl Scheduler<'_, '_, '_> {
         // The emptiest first: it is the likeliest to have a larger size to grow into.
         planned.sort_by_key(|host| self.cluster.hosts[*host].seats.len());
         let seat = Seat { member, level: rules.level };
-        let grown = planned.into_iter().take(MOST_REFITS).any(|host| self.grow(host, seat, &rules));
+        let grown = planned.into_iter().take(MOST_REFITS).any(|host| {
+            let grows = self.grow(host, seat, &rules);
+            growth.iter_mut().filter(|_| !grows).for_each(|growth| growth.measure(self.cluster, host));
+            grows
+        });
         grown && demand.members.pop().is_some()
     }
 
@@ -140,7 +178,7 @@ impl Scheduler<'_, '_, '_> {
         let lonely = rules.local.iter().filter(|it| it.test == Test::Near && !self.cluster.begins_group(it));
         for rule in lonely {
             let Some(with_daemon) =
-                index.daemons_counted_by(rule.counter).cloned().reduce(|a, b| index.targets.or(&a, &b))
+                index.daemons_counted_by(rule.counter, None).cloned().reduce(|a, b| index.targets.or(&a, &b))
             else {
                 return false;
             };

@@ -1,6 +1,6 @@
 //! The offers, as kinds of bin for the packer.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use mullion_model::MinValuesPolicy;
 
@@ -11,6 +11,9 @@ use crate::{
     pack::{Kind, Supply},
     vector::Vector,
 };
+
+/// Up to this many families are compared in pairs.
+const MOST_COMPARED: usize = 64;
 
 /// The kinds for each list of masks that has been asked about.
 #[derive(Default)]
@@ -29,8 +32,19 @@ impl Supply for Offering<'_, '_, '_> {
         self.cache.0.get((masks.iter().map(|mask| mask.id).collect(), self.thrift), || self.unbeaten(&masks))
     }
 
-    fn overlap(&self, a: usize, b: usize) -> bool {
-        self.families[a].intersects(&self.families[b])
+    fn overlaps(&self) -> Vec<Vec<usize>> {
+        let (targets, families) = (&self.cluster.index.targets, self.families.iter().enumerate());
+        if self.families.len() <= MOST_COMPARED {
+            return families
+                .map(|(id, mask)| (0..id).filter(|it| mask.intersects(&self.families[*it])).collect())
+                .collect();
+        }
+        let mut last_user = vec![u32::MAX; targets.offers.len()];
+        let earlier = |(id, mask): (usize, &Mask)| {
+            let users = targets.offers_in(mask).map(|offer| std::mem::replace(&mut last_user[offer], id as u32));
+            Vec::from_iter(BTreeSet::from_iter(users.filter(|user| *user != u32::MAX).map(|user| user as usize)))
+        };
+        families.map(earlier).collect()
     }
 }
 
@@ -38,25 +52,26 @@ impl Offering<'_, '_, '_> {
     /// The offers that no cheaper one matches both in room and in the families that it takes.
     fn unbeaten(&self, masks: &[&Mask]) -> Arc<[Kind]> {
         let index = self.cluster.index;
-        let mut families = vec![0u32; index.targets.offers.len()];
-        for (bit, mask) in masks.iter().enumerate() {
-            index.targets.offers_in(mask).for_each(|offer| families[offer] |= 1 << bit);
-        }
-        let mut offers: Vec<usize> = (0..families.len()).filter(|offer| families[*offer] != 0).collect();
+        let Some(union) = masks.iter().copied().cloned().reduce(|a, b| index.targets.or(&a, &b)) else {
+            return [].into();
+        };
+        let takes =
+            |offer: usize| (0..).zip(masks).fold(0, |bits, (bit, it)| bits | u32::from(it.contains(offer)) << bit);
+        let mut offers: Vec<(usize, u32)> = index.targets.offers_in(&union).map(|it| (it, takes(it))).collect();
         if self.thrift != Thrift::Money {
-            offers.sort_by_cached_key(|offer| self.cluster.cost(*offer, self.thrift));
+            offers.sort_by_cached_key(|(offer, _)| self.cluster.cost(*offer, self.thrift));
         }
         let (mut kinds, mut seen) = (Vec::<Kind>::new(), rustc_hash::FxHashSet::default());
         let beats = |kind: &Kind, families: u32, room: &Vector| {
             kind.families & families == families && room.fits_in(&kind.room)
         };
-        for &offer in &offers {
-            let (takes, room) = (families[offer], index.rooms.of(offer));
+        for &(offer, takes) in &offers {
+            let room = index.rooms.of(offer);
             let is_new = seen.insert((takes, index.rooms.of_offer[offer], index.targets.offers.site(offer).pool));
             if !is_new || kinds.iter().rev().any(|kind| beats(kind, takes, room)) {
                 continue;
             }
-            let peers = offers.iter().copied().filter(|other| families[*other] & takes == takes);
+            let peers = offers.iter().filter(|(_, theirs)| theirs & takes == takes).map(|(other, _)| *other);
             let Some(room) = self.room_with_choice(offer, peers) else { continue };
             let kind = Kind { cost: self.cluster.cost(offer, self.thrift), room, families: takes };
             while kinds.last().is_some_and(|last| last.cost == kind.cost && beats(&kind, last.families, &last.room)) {

@@ -156,7 +156,8 @@ pub fn bounded(rng: &mut Rng) -> Snapshot {
     snapshot
 }
 
-/// As [`bounded`], with every policy for preferences and `minValues`, and more rules that are only preferred.
+/// As [`bounded`], with every policy for preferences and `minValues`, more rules that are only preferred, and
+/// anti-affinity to all apps but one.
 pub fn wishful(rng: &mut Rng) -> Snapshot {
     let mut snapshot = bounded(rng);
     change_pools(&mut snapshot, |pool| {
@@ -164,7 +165,13 @@ pub fn wishful(rng: &mut Rng) -> Snapshot {
         let pool = pool.preferences(pick(rng, &policies));
         maybe(rng, 2, pool, |pool, _| pool.best_effort())
     });
-    let softened = some(rng, &APPS);
+    let (softened, tenants) = (some(rng, &APPS), some(rng, &APPS));
+    for pod in snapshot.pods.iter_mut().filter(|pod| tenants.contains(&pod.labels["app"].as_str())) {
+        for term in &mut Arc::make_mut(&mut Arc::make_mut(pod).spec).anti_affinities {
+            let Some((key, values)) = term.selector.anchor() else { continue };
+            term.selector = [Requirement::new(key, Operator::NotIn(values.to_vec()))].into_iter().collect();
+        }
+    }
     for pod in snapshot.pods.iter_mut().filter(|pod| softened.contains(&pod.labels["app"].as_str())) {
         let spec = Arc::make_mut(&mut Arc::make_mut(pod).spec);
         spec.spreads.iter_mut().for_each(|spread| spread.required = false);

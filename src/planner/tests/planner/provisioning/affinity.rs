@@ -199,3 +199,45 @@ fn a_group_begins_in_the_zone_to_which_one_of_it_is_bound() {
     let plan = cluster([linux()]).pod(db.clone().cpu(1000)).pod(db.select(ZONE, C)).placed();
     assert_eq!(per_zone(&plan, "db"), [0, 0, 2]);
 }
+
+/// A pod that shares its domain with no pod of another app than these.
+fn tenant(name: &str, key: &str, spared: &[&str]) -> PodBuilder {
+    let selector = [none_of("app", spared), Requirement::new("app", Operator::Exists)].into_iter().collect();
+    pod(name).apart(AffinityTerm { selector, ..term(key, name) })
+}
+
+#[test]
+fn tenants_that_shut_each_other_out_get_a_node_each() {
+    let names: Vec<_> = (0..12).map(|index| format!("team{index}")).collect();
+    let all = names.iter().fold(cluster([linux()]), |all, name| all.pods(3, tenant(name, HOSTNAME, &[name])));
+    assert_eq!(all.clone().placed().nodes.len(), 12);
+    assert_eq!(all.pods(2, pod("plain")).placed().nodes.len(), 13);
+}
+
+#[test]
+fn a_running_tenant_lets_in_only_those_that_it_spares() {
+    for key in [HOSTNAME, ZONE] {
+        let cluster = cluster([linux()]).node(linux().node("m5.large")).pod(tenant("a", key, &["a", "b"]).on("node"));
+        assert_eq!(cluster.clone().pod(pod("b")).pod(tenant("a", key, &["a", "b"])).placed().nodes, []);
+        cluster.pod(pod("c")).launch();
+    }
+}
+
+#[test]
+fn a_pod_is_spared_only_by_all_of_anothers_terms() {
+    let second = tenant("a", HOSTNAME, &["a", "c"]).0.spec.anti_affinities[0].clone();
+    let choosy = tenant("a", HOSTNAME, &["a", "b"]).apart(second);
+    assert_eq!(cluster([linux()]).pods(2, choosy).pod(pod("b")).pod(pod("c")).placed().nodes.len(), 2);
+}
+
+#[test]
+fn a_tenant_that_does_not_spare_itself_keeps_its_replicas_apart() {
+    assert_eq!(cluster([linux()]).pods(3, tenant("a", HOSTNAME, &["b"])).pod(pod("b")).placed().nodes.len(), 3);
+}
+
+#[test]
+fn a_tenant_minds_only_the_daemon_sets_that_it_does_not_spare() {
+    let with = |spared: &[&str]| cluster([linux()]).daemon_set(pod("logs")).pod(tenant("a", HOSTNAME, spared));
+    with(&["a", "logs"]).launch();
+    with(&["a"]).refuses(UnplacedReason::TopologyConflict, &["logs"]);
+}

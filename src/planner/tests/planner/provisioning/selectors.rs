@@ -144,3 +144,20 @@ fn pods_need_not_tolerate_start_up_taints() {
     let pool = linux().with(|pool| pool.startup_taints.push(taint("cilium", Effect::NoExecute)));
     cluster([pool]).pod(pod("web")).launch();
 }
+
+/// So many that each team's offers are a small part of all.
+#[test]
+fn each_of_many_teams_gets_its_own_nodes() {
+    let teams: Vec<_> = (0..80).map(|index| format!("team{index}")).collect();
+    let small = || linux().types(&["c5.large", "m5.xlarge"]);
+    let own_pools = teams.iter().map(|team| small().named(team).label("team", team).taint(team).0.into()).collect();
+    let open = cluster([small().require(Requirement::new("team", Operator::Exists))]);
+    for pools in [open, cluster([]).with(|it| it.pools = own_pools)] {
+        let all = teams.iter().fold(pools, |all, team| all.pods(2, pod(team).select("team", team).tolerate(team)));
+        let either =
+            pod("either").node_term([one_of("team", &["team3", "team7"])]).node_term([one_of("team", &["team9"])]);
+        let other = pod("other").node_term([none_of("team", &["team0"])]);
+        let plan = all.pod(either.tolerate_all()).pod(other.tolerate_all()).placed();
+        assert!(plan.nodes.len() <= 82 && plan.nodes.iter().all(|node| node.instance_type == "c5.large"));
+    }
+}
