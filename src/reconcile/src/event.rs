@@ -141,7 +141,7 @@ pub enum Reply {
     /// The answer to `ListInstances`.
     Instances(Vec<Instance>),
     /// The answer to `DescribeInstance`.
-    Instance(Option<Instance>),
+    Instance(Option<Box<Instance>>),
     /// The answer to `Plan`, and how long it took.
     Planned(Arc<Planned>, Duration),
 }

@@ -59,7 +59,9 @@ impl Executor {
                 return Ok(Ok(Reply::Template(self.account.resolve(&template, world.clock.today()))));
             }
             Step::ListInstances => return Ok(Ok(Reply::Instances(world.cloud.list(world.clock)))),
-            Step::DescribeInstance(id) => return Ok(Ok(Reply::Instance(world.cloud.describe(&id, world.clock)))),
+            Step::DescribeInstance(id) => {
+                return Ok(Ok(Reply::Instance(world.cloud.describe(&id, world.clock).map(Box::new))));
+            }
             Step::Check(precondition) if holds(&precondition, world)? => Ok(()),
             Step::Check(_) => Err(Failure::Superseded),
             Step::CreateMachine(machine) => world.machines.create(*machine, &mut world.api, world.clock),

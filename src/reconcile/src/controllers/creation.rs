@@ -21,6 +21,9 @@ use crate::state::nominations::suits;
 const MOST_OFFERS: usize = 200;
 const MOST_WORKLOADS: usize = 20;
 
+/// The last number taken after one stem, the last that each Provisioner has taken, and the steps.
+type Queue<'a> = (u64, BTreeMap<&'a str, u64>, Vec<Step>);
+
 /// Creates a Machine for each planned node. `pools` are those of the plan's snapshot.
 ///
 /// Each Provisioner's Machines are created in order, up to the first that fails. So of two leaders with the same plan,
@@ -31,7 +34,7 @@ pub(super) fn create_machines<'a>(
     by: Option<&MoveRef>,
     cx: &mut Context,
 ) {
-    let mut queues: BTreeMap<&str, (u64, BTreeMap<&str, u64>, Vec<Step>)> = BTreeMap::new();
+    let mut queues: BTreeMap<&str, Queue> = BTreeMap::new();
     for node in nodes {
         let (PlannedNode { provisioner, instance_type, zone, hourly_price, .. }, stem) =
             (node, name_stem(&node.provisioner));

@@ -84,13 +84,25 @@ fn misfits_back_off_though_several_pods_wait_or_only_headroom() {
 }
 
 #[test]
-fn nodes_that_turn_out_too_small_for_their_headroom_do_not_pile_up() {
-    let prepare = |world: &mut World| {
+fn nodes_that_cannot_take_their_headroom_do_not_pile_up() {
+    let pool = |world: &mut World| {
         let headroom = json!({"headroom": [{"pods": 1, "requests": {"cpu": "1"}}]});
         world.add_pool("windows", headroom, json!({"registrationTimeout": "2m"}));
-        (world.cluster.replicas, world.cluster.cpu) = (0, Some("900m"));
+        world.cluster.replicas = 0;
     };
-    scenario(prepare, async |simulation| {
+    let too_small = |world: &mut World| {
+        pool(world);
+        world.cluster.cpu = Some("900m");
+    };
+    scenario(too_small, async |simulation| {
+        simulation.pass(15 * 60).await;
+        assert_eq!(simulation.launched_types(), ["m5.large", "r5.large"], "each type's size is learnt at once");
+    });
+    let tainted = |world: &mut World| {
+        pool(world);
+        world.cluster.stray_taint = Some("surprise");
+    };
+    scenario(tainted, async |simulation| {
         simulation.pass(90).await;
         assert!(simulation.ready("windows")["message"].to_string().contains("cannot take its headroom"));
         simulation.pass(13 * 60).await;

@@ -62,7 +62,7 @@ impl Executor {
                 return Ok(Reply::Template(cloud.resolve(&template, &config).await?.into()));
             }
             Step::ListInstances => return Ok(Reply::Instances(cloud.instances().await?)),
-            Step::DescribeInstance(id) => return Ok(Reply::Instance(cloud.instance(&id).await?)),
+            Step::DescribeInstance(id) => return Ok(Reply::Instance(cloud.instance(&id).await?.map(Box::new))),
             Step::Check(precondition) => self.holds(&precondition).await?.then_some(()).ok_or(Failure::Superseded)?,
             Step::CreateMachine(machine) => machines::create(api, &machine).await?,
             Step::EditMachine(machine, edit) => _ = machines::edit(api, &machine, &edit).await?,

@@ -64,6 +64,8 @@ pub(super) struct Observed<'a> {
     pub provisioner: Readiness<'a>,
     /// A new leader needs time to learn the Provisioner's standing, however old the Machine is.
     pub leading_since: Timestamp,
+    /// Whether the Provisioner's status has yet to count the number in the Machine's name.
+    pub has_unsaved_number: bool,
     pub join_timeout: Duration,
     /// The Provisioner's limit on a drain.
     pub longest_drain: Option<Duration>,

@@ -156,6 +156,10 @@ fn observe<'a>(state: &'a State, machine: &'a Machine, tracker: &'a Tracker) -> 
     let mut observed = Observed {
         provisioner: state.pools.readiness(objects, &spec.provisioner),
         leading_since: state.started,
+        has_unsaved_number: objects.provisioner(&spec.provisioner).is_some_and(|provisioner| {
+            let saved = provisioner.status.as_ref().map_or(0, |status| status.machine_sequence);
+            name.rsplit('-').next().and_then(|number| number.parse().ok()).is_some_and(|number: u64| saved < number)
+        }),
         join_timeout: objects.template(&spec.template).map_or(JOIN_TIMEOUT, |template| template.spec.join_timeout()),
         node: objects.node_of(machine),
         node_missing_since: tracker.node_missing_since,

@@ -22,6 +22,8 @@ use crate::time::Now;
 /// How long, and how often, a launch is tried when EC2 has not ruled it out.
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(300);
 const MOST_ATTEMPTS: u32 = 10;
+/// How long a Machine is kept for its Provisioner's status to record its number.
+const SEQUENCE_WAIT: Duration = Duration::from_secs(10);
 
 /// What to do next for a Machine, if anything.
 pub(super) fn next(machine: &Machine, observed: &Observed, settings: &Settings, now: &Now) -> Option<Action> {
@@ -85,12 +87,17 @@ fn serve(machine: &Machine, node: &NodeRecord) -> Option<Action> {
 
 fn leave(machine: &Machine, observed: &Observed, settings: &Settings, now: &Now) -> Option<Action> {
     let status = &machine.status;
+    // A leader that started now would use the name again, while one that remembers it would not, and both would launch.
+    let release = || {
+        let has_waited = || machine.deleted_at().is_some_and(|deleted| now.has_waited(deleted, SEQUENCE_WAIT));
+        (!observed.has_unsaved_number || has_waited()).then_some(Action::Release)
+    };
     if status.instance.is_none() {
-        return Some(if status.request.is_some() { Action::Settle } else { Action::Release });
+        return if status.request.is_some() { Some(Action::Settle) } else { release() };
     }
     if status.reached(Stage::Terminated).is_some() {
         let holds_node = observed.node.is_some_and(|node| !node.is_deleted() || node.has_finalizer());
-        return Some(if holds_node { Action::RemoveNode } else { Action::Release });
+        return if holds_node { Some(Action::RemoveNode) } else { release() };
     }
     match observed.node.filter(|_| status.awaited(Stage::Terminated).is_none()) {
         Some(node) if status.reached(Stage::Drained).is_none() => drain::next(machine, node, observed, settings, now),
