@@ -39,6 +39,12 @@ pub const KARPENTER_UNREGISTERED_TAINT: &str = "karpenter.sh/unregistered";
 pub const RESERVED_TAINT: &str = "mullion.sh/reserved";
 /// The taint of a node that is on its way out.
 pub const DISRUPTED_TAINT: &str = "mullion.sh/disrupted";
+/// The `PreferNoSchedule` taint of a node that a later stage of a move is to remove.
+pub const QUEUED_TAINT: &str = "mullion.sh/queued";
+/// Node annotation by which an operator asks for the node's pods to be moved off, replacement first.
+pub const REPLACE: &str = "mullion.sh/replace";
+/// Node annotation: the node is cordoned because it is being prepared as a spare.
+pub const SPARE: &str = "mullion.sh/spare";
 /// Node annotation: the node is cordoned only so that its DaemonSet pods get their room, until this time at the latest.
 pub const DAEMONS_FIRST: &str = "mullion.sh/daemons-first";
 /// The Node condition that asks for a reboot.
@@ -50,6 +56,11 @@ pub const DO_NOT_EVICT: &str = "karpenter.sh/do-not-evict";
 pub const DO_NOT_CONSOLIDATE: &str = "karpenter.sh/do-not-consolidate";
 /// Pod or node annotation that blocks voluntary disruption.
 pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+
+/// Cluster Autoscaler's pod annotation: `false` keeps a pod from being evicted by choice, and `true` allows that.
+pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+/// Cluster Autoscaler's node annotation that blocks voluntary disruption.
+pub const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 
 /// EC2 tag: the cluster whose Mullion owns the resource.
 pub const CLUSTER_TAG: &str = "mullion.sh/cluster";

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 
-use crate::{DisruptionReason, Labels, Price, Resources, Taint};
+use crate::{DisruptionReason, Labels, Price, Resources, Taint, names};
 
 /// Where a node is in its life.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,7 +40,7 @@ pub struct Node {
     pub state: NodeState,
     /// `spec.unschedulable`.
     pub cordoned: bool,
-    /// The pool that answers for it. A node without one lends its room and is never disrupted.
+    /// The pool that answers for it. A node without one lends its room, and is drained only if it is `marked`.
     pub pool: Option<String>,
     /// The subnet whose addresses a booting node is about to take.
     pub subnet: Option<String>,
@@ -54,12 +54,28 @@ pub struct Node {
     pub quiet_since: Timestamp,
     /// A move is bringing pods to it, so it is neither removed as empty nor consolidated.
     pub receiving: bool,
-    /// It has the `do-not-disrupt` annotation.
+    /// A later stage of a move is to remove it.
+    pub queued: bool,
+    /// Since when it has been closed to new pods, because it is due and waits for pods that must not be evicted.
+    pub closed_since: Option<Timestamp>,
+    /// It has the annotation [`names::REPLACE`]. Even a node of no pool may then be drained.
+    pub marked: bool,
+    /// It has the `do-not-disrupt` annotation, or the next one.
     pub do_not_disrupt: bool,
+    /// It has the annotation [`names::SCALE_DOWN_DISABLED`].
+    pub scale_down_disabled: bool,
     /// It has the `do-not-consolidate` annotation.
     pub do_not_consolidate: bool,
     /// A wish to have it replaced, gracefully and within budget. The planner finds expiry by itself.
     pub replacement: Option<Replacement>,
+}
+
+impl Node {
+    /// The annotation that protects it from every voluntary disruption.
+    pub fn protected_by(&self) -> Option<&'static str> {
+        let annotation = if self.scale_down_disabled { names::SCALE_DOWN_DISABLED } else { names::DO_NOT_DISRUPT };
+        self.do_not_disrupt.then_some(annotation)
+    }
 }
 
 /// Why a node should be replaced whatever that costs.

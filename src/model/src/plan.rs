@@ -14,8 +14,21 @@ pub struct Plan {
     pub nodes: Vec<PlannedNode>,
     /// The pods that get no place, by name. Equal pods have equal messages.
     pub unplaced: Vec<Unplaced>,
-    /// The moves to start now. Together they keep every budget. One may count on those before it for topology rules.
+    /// The moves to start now. Without `later_stages`, they keep every budget together.
+    /// One may count on those before it for topology rules.
     pub disruptions: Vec<Disruption>,
+    /// The nodes of those moves that are drained in a later stage, as budgets allow and if that is still worth doing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub later_stages: Vec<String>,
+    /// The nodes of those moves that go before their replacements are launched, because their pool is at a limit.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub drained_first: Vec<String>,
+    /// The due nodes that are to be closed to new pods, or to stay so.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub closures: Vec<Closure>,
+    /// The nodes to launch, prepare and stop as spares.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spares: Vec<PlannedNode>,
     /// What deserves attention, nodes that cannot be removed included.
     pub warnings: Vec<Warning>,
     /// The sum over `nodes`.
@@ -29,6 +42,32 @@ pub struct Plan {
     /// The nodes that should go and cannot, each with why it should. A warning says what holds it back.
     #[serde(skip)]
     pub blocked: Vec<(Arc<str>, DisruptionReason)>,
+    /// Those of them that only wait their turn, or that are kept on purpose. Nobody needs to act.
+    #[serde(skip)]
+    pub waiting: Vec<Arc<str>>,
+    /// The queued nodes whose stage is no longer worth making.
+    #[serde(skip)]
+    pub dequeued: Vec<Arc<str>>,
+    /// The stopped instances that keep room for spares.
+    #[serde(skip)]
+    pub spares_kept: Vec<Arc<str>>,
+}
+
+/// A due node that takes no new pods, and waits for those that must not be evicted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Closure {
+    /// The node's name.
+    pub node: Arc<str>,
+    /// Why it is due.
+    pub reason: DisruptionReason,
+}
+
+impl Closure {
+    /// The closure of this node.
+    pub fn new(node: Arc<str>, reason: DisruptionReason) -> Self {
+        Self { node, reason }
+    }
 }
 
 /// A node to launch.
@@ -57,6 +96,9 @@ pub struct PlannedNode {
     pub pods: Vec<String>,
     /// For how many pods of headroom it keeps room.
     pub headroom: u32,
+    /// The Machine whose stopped instance is started to be this node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub starts: Option<Arc<str>>,
     /// Its capacity.
     #[serde(skip)]
     pub capacity: Resources,

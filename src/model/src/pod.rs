@@ -1,6 +1,6 @@
 //! Pods, reduced to what decides where they can run and whether they may be moved.
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use crate::{
     AffinityTerm, Effect, LabelSelector, Labels, Os, Requirements, Resources, Spread, Taint, Toleration, names,
@@ -34,6 +34,8 @@ pub struct Pod {
     pub terminating: bool,
     /// The annotation that protects it from eviction at present, such as [`names::DO_NOT_EVICT`].
     pub protected_by: Option<&'static str>,
+    /// What an eviction would cost it.
+    pub work: Work,
 }
 
 impl Pod {
@@ -52,6 +54,60 @@ impl Pod {
         let taint = Taint { key: names::DISRUPTED_TAINT.into(), value: String::new(), effect: Effect::NoSchedule };
         taint.is_tolerated_by(&self.spec.tolerations)
     }
+
+    /// Why it is not evicted by choice. Completes a sentence that starts with the pod.
+    pub fn hold(&self) -> Option<String> {
+        match (self.protected_by, self.work) {
+            _ if self.terminating => None,
+            (Some(annotation), _) => Some(format!("has the annotation {annotation}")),
+            (_, work) if work == Work::Repeatable || self.kind != PodKind::Workload => None,
+            (_, Work::Unsafe) => Some(format!("has the annotation {}: \"false\"", names::SAFE_TO_EVICT)),
+            (_, Work::Unowned) => Some("has no owner, so nothing would create it again".into()),
+            _ => Some("runs a job that would have to start again".into()),
+        }
+    }
+
+    /// The `namespace/name` of its Deployment.
+    pub fn deployment(&self) -> Option<&str> {
+        let owner = self.owner.as_deref()?;
+        let by_replica_set = || {
+            let hash = self.labels.get("pod-template-hash")?;
+            owner.strip_prefix("ReplicaSet/")?.strip_suffix(hash.as_str())?.strip_suffix('-')
+        };
+        owner.strip_prefix("Deployment/").or_else(by_replica_set)
+    }
+
+    /// Why a second pod like it could not start on another node while it runs, as a clause.
+    pub fn surge_obstacle(&self, claims: &BTreeMap<String, Claim>) -> Option<&'static str> {
+        let mut claims = self.claims.iter().filter_map(|claim| claims.get(&format!("{}/{claim}", self.namespace)));
+        let repels_itself = |term: &AffinityTerm| term.weight.is_none() && term.selector.matches(&self.labels);
+        if self.deployment().is_none() {
+            Some("it does not belong to a Deployment")
+        } else if claims.any(|claim| claim.access != Access::ManyNodes) {
+            Some("it has a ReadWriteOnce volume")
+        } else if !self.spec.host_ports.is_empty() {
+            Some("it has a host port")
+        } else if self.spec.anti_affinities.iter().any(repels_itself) {
+            Some("it has a required anti-affinity to itself")
+        } else {
+            self.ignores_drain().then_some("it tolerates the taint that would keep its successor off the node")
+        }
+    }
+}
+
+/// What an eviction would cost a pod.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Work {
+    /// A restart: its owner makes another.
+    #[default]
+    Repeatable,
+    /// The work that it has done so far, since it runs to completion.
+    Job,
+    /// Everything, since it has no owner.
+    Unowned,
+    /// Too much, by its annotation [`names::SAFE_TO_EVICT`].
+    Unsafe,
 }
 
 /// Whether a pod belongs to its node.

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use crate::{Budget, Os, PodSpec};
+use crate::{Budget, History, Os, PodSpec, Price};
 
 /// Why a node is removed by choice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -51,6 +51,35 @@ pub struct DisruptionPolicy {
     pub paused: Option<String>,
     /// Whether the pause also holds back moves to nodes that stay, because moved pods do not get Ready.
     pub is_stuck: bool,
+    /// Like `surplus`, with those that are still booting. They count against [`Limits::surge`](crate::Limits::surge).
+    pub replacements: u32,
+    /// What consolidation must save, in dollars, for each pod that it evicts.
+    pub eviction_price: Price,
+    /// How the pool's load has behaved. Without it, a saving is taken to last.
+    pub history: Option<History>,
+    /// Whether a merge may remove more nodes than the budgets allow at once, by draining them in turn.
+    pub may_merge_in_stages: bool,
+    /// Whether a due node may be drained before it is replaced, if the pool's limits have no room for both.
+    pub may_drain_first: bool,
+    /// How long pods that must not be evicted may hold a due node once it is closed; for ever if `None`.
+    pub longest_hold: Option<SignedDuration>,
+    /// What a move does with a workload's only replica.
+    pub sole_replicas: SoleReplicas,
+    /// Why no Deployment can be restarted, as a clause.
+    pub surge_refused: Option<String>,
+}
+
+/// What a voluntary move does with a workload's only replica.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SoleReplicas {
+    /// It is evicted like any other pod.
+    #[default]
+    Evict,
+    /// Its Deployment is restarted, so that the new pod is Ready before the old one goes. Failing that, as `Keep`.
+    Surge,
+    /// Its node is not consolidated.
+    Keep,
 }
 
 impl DisruptionPolicy {
@@ -58,6 +87,11 @@ impl DisruptionPolicy {
     pub fn allowed(&self, reason: DisruptionReason, nodes: usize, now: Timestamp) -> usize {
         let nodes = nodes.saturating_sub(self.surplus as usize);
         self.budgets.iter().filter_map(|budget| budget.allowed(reason, nodes, now)).min().unwrap_or(usize::MAX)
+    }
+
+    /// When pods stop holding a due node that was closed at this moment.
+    pub fn hold_ends(&self, closed_since: Timestamp) -> Option<Timestamp> {
+        closed_since.checked_add(self.longest_hold?).ok()
     }
 
     /// The next moment at which a schedule may change what is allowed.

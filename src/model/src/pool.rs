@@ -3,8 +3,8 @@
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use crate::{
-    CapacityType, DisruptionPolicy, Headroom, InstanceType, Labels, Offering, Os, Platform, Price, Requirements,
-    Resources, Taint, Zone,
+    Allowance, CapacityType, DisruptionPolicy, Headroom, InstanceType, Labels, Offering, Os, Platform, Price,
+    Requirements, Resources, ScheduledRoom, Taint, WarmPool, Zone,
 };
 
 /// The nodes that one Provisioner can launch, and its rules for them.
@@ -48,6 +48,10 @@ pub struct Pool {
     pub disruption: DisruptionPolicy,
     /// Room to keep free.
     pub headroom: Vec<Headroom>,
+    /// More of it, for certain times.
+    pub scheduled_headroom: Vec<ScheduledRoom>,
+    /// The instances to keep stopped.
+    pub warm_pool: Option<WarmPool>,
 }
 
 /// What a pool does for a pod that leaves fewer choices than `minValues` asks for.
@@ -81,6 +85,8 @@ pub struct Limits {
     pub resources: BTreeMap<String, i64>,
     /// The number of nodes.
     pub nodes: Option<u32>,
+    /// How many replacements may exist above these caps, until the nodes that they replace have gone.
+    pub surge: Option<Allowance>,
 }
 
 /// A place to launch. Pools that name the same id share its addresses.

@@ -29,4 +29,11 @@ pub struct Snapshot {
     pub former_nodes: Vec<Arc<Node>>,
     /// The last pod that each DaemonSet has lost. While a DaemonSet has none, it shows how large they are.
     pub former_daemon_pods: Vec<Arc<Pod>>,
+    /// The stopped instances that may be started, each as the node that it would be, under its Machine's name. A spare
+    /// that is still being prepared is `Booting`.
+    pub stopped: Vec<Arc<Node>>,
+    /// By `namespace/name`, why a restart of a Deployment would take its old pod down first, as a clause.
+    pub surge_obstacles: BTreeMap<String, &'static str>,
+    /// How many marked nodes of no pool are being drained, or have pods that are not yet Ready elsewhere.
+    pub takeovers: u32,
 }

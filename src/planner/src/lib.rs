@@ -17,15 +17,17 @@ mod output;
 mod pack;
 mod prepare;
 mod provision;
+mod regroup;
 mod schedule;
+mod spares;
 mod tradeoffs;
 mod vector;
 mod warnings;
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
-pub use disruption::next_deadline;
-use mullion_model::{Node, NodeState, Plan, Snapshot, UnplacedReason};
+pub use disruption::{has_pressing_moves, next_deadline};
+use mullion_model::{Node, NodeState, Plan, PlannedNode, Snapshot, UnplacedReason};
 pub use warnings::workload_warnings;
 
 use crate::{
@@ -39,12 +41,27 @@ use crate::{
 /// Its nodes have no fallbacks.
 pub fn plan(snapshot: &Snapshot) -> Plan {
     let mut plan = with_cluster(snapshot, Moving::Evicted, |cluster| provision::provision(cluster, Purpose::Show));
-    let removals = removals(snapshot, Purpose::Show);
-    (plan.disruptions, plan.blocked) = (removals.disruptions, removals.blocked);
+    let rest = without_started(snapshot, &plan.nodes);
+    let (removals, spares) = (removals(&rest, Purpose::Show), spares(&rest));
+    plan.warnings.extend(spares.warnings.into_iter().chain(workload_warnings(snapshot)));
     plan.warnings.extend(removals.warnings);
-    plan.warnings.extend(workload_warnings(snapshot));
     plan.warnings.sort();
-    plan
+    let Plan { disruptions, later_stages, drained_first, closures, blocked, waiting, dequeued, .. } = removals;
+    let Plan { spares, spares_kept, .. } = spares;
+    Plan { disruptions, later_stages, drained_first, closures, blocked, waiting, dequeued, spares, spares_kept, ..plan }
+}
+
+fn without_started<'s>(snapshot: &'s Snapshot, nodes: &[PlannedNode]) -> Cow<'s, Snapshot> {
+    let mut rest = Cow::Borrowed(snapshot);
+    for started in nodes.iter().filter_map(|node| node.starts.as_ref()) {
+        rest.to_mut().stopped.retain(|stopped| stopped.name != *started);
+    }
+    rest
+}
+
+/// The spares to launch, and the stopped instances that already serve as spares.
+pub fn spares(snapshot: &Snapshot) -> Plan {
+    spares::plan(snapshot, provision)
 }
 
 /// The nodes to launch for pending pods, for the pods of nodes that are leaving, and for headroom.
@@ -58,7 +75,7 @@ pub fn disrupt(snapshot: &Snapshot) -> Plan {
 }
 
 fn removals(snapshot: &Snapshot, purpose: Purpose) -> Plan {
-    if snapshot.nodes.iter().all(|node| node.pool.is_none()) {
+    if snapshot.nodes.iter().all(|node| node.pool.is_none() && !node.marked) {
         return Plan::default();
     }
     with_cluster(snapshot, Moving::All, |cluster| disruption::disrupt(cluster, purpose))
@@ -80,6 +97,7 @@ pub fn repack(snapshot: &Snapshot) -> Plan {
         nodes: snapshot.nodes.iter().map(give_up).collect(),
         pods: snapshot.pods.iter().filter(|pod| pod.node.is_some()).cloned().collect(),
         pod_budgets: Vec::new(),
+        stopped: Vec::new(),
         ..snapshot.clone()
     };
     let pack =

@@ -43,7 +43,7 @@ pub(crate) fn planned_nodes(
     let labels = Memo::default();
     let node = |host: usize| {
         let offer = cluster.hosts[host].target;
-        let sharers = sharers.get(&offers.site(offer).pool);
+        let sharers = sharers.get(&offers.site(offer).pool).filter(|_| !cluster.started.contains_key(&host));
         PlannedNode {
             fallbacks: sharers.map_or_else(Vec::new, |sharers| fallbacks(cluster, host, *sharers, leeway)),
             ..planned_node(cluster, host, labels.get(offer, || labels_of(cluster, offer)))
@@ -83,6 +83,7 @@ fn planned_node(cluster: &Cluster, id: usize, labels: Arc<Labels>) -> PlannedNod
         requested,
         pods: pods.into_iter().map(|member| index.members[member].pod.id()).collect(),
         headroom: headroom.len() as u32,
+        starts: cluster.started.get(&id).cloned(),
         capacity: shape.capacity.clone(),
         platform: shape.platform.clone(),
         subnet: subnet.map(|(_, position)| pool.subnets[*position].id.clone()).unwrap_or_default(),

@@ -10,6 +10,7 @@ use crate::{
     index::headroom_warnings,
     output::{Purpose, assignments, planned_nodes},
     pack::Effort,
+    regroup::{Stock, Urgency, separate_jobs},
     schedule::{Demand, Destinations, KindCache, Scheduler, demands},
     tradeoffs::{costly_preferences, relaxed_min_values},
 };
@@ -36,6 +37,8 @@ pub(crate) fn provision(cluster: &mut Cluster, purpose: Purpose) -> Plan {
     let waiting = demands(index, scheduler.keep_reservations(members));
     let (outcome, plain) = scheduler.place_pending(&waiting);
     let planned = scheduler.planned();
+    let planned = separate_jobs(cluster, planned);
+    let planned = Stock::new(index).start_instead(cluster, planned, Urgency::PodsWait);
 
     let nodes = planned_nodes(cluster, &planned, purpose, None);
     let (unplaced, mut warnings) = report(cluster, &outcome.left);

@@ -129,6 +129,13 @@ impl<'a> Ledger<'a> {
         self.zones.domain(offer).into_iter().for_each(|zone| self.zone_nodes[zone] += sign);
     }
 
+    pub(super) fn count_node(&mut self, index: &Index, node: usize, sign: i32) {
+        let Some(pool) = index.targets.node_pools[node] else { return };
+        for quota in &mut self.quotas[pool] {
+            quota.used += i64::from(sign) * quota.share(&index.targets.nodes[node].capacity);
+        }
+    }
+
     pub(super) fn count_addresses(&mut self, index: &Index, host: &Host, sign: i32) {
         let Some(subnet) = host.subnet.filter(|subnet| self.free[*subnet] != UNLIMITED) else { return };
         let targets = &index.targets;

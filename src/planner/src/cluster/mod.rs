@@ -7,6 +7,8 @@ mod launch;
 mod ledger;
 mod tally;
 
+use std::sync::Arc;
+
 use mullion_model::{NodeState, PodKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -56,6 +58,7 @@ enum Change {
     Promised(usize, usize),
     Lingered(usize, usize),
     Closed,
+    Counted(usize, i32),
 }
 
 pub(crate) struct Cluster<'i, 'a> {
@@ -65,6 +68,8 @@ pub(crate) struct Cluster<'i, 'a> {
     pub ledger: Ledger<'a>,
     /// The offers that limits and subnets allow, as far as spreads are concerned. It is not kept up to date.
     pub attainable: Mask,
+    /// The planned hosts that are stopped instances, with their Machines' names. This is never undone.
+    pub started: FxHashMap<usize, Arc<str>>,
     /// By host and claim: how many pods use a volume that several may.
     attached: FxHashMap<(usize, &'a str), i32>,
     spreads: NodeSpreads,
@@ -85,6 +90,7 @@ impl<'i, 'a> Cluster<'i, 'a> {
             tally: Tally::new(index),
             ledger: Ledger::new(index),
             attainable: index.usable.clone(),
+            started: FxHashMap::default(),
             attached: FxHashMap::default(),
             spreads: NodeSpreads::new(index),
             bills: [0; 2],
@@ -222,6 +228,12 @@ impl<'i, 'a> Cluster<'i, 'a> {
         guests.iter().for_each(|seat| self.seat(host, *seat));
     }
 
+    /// Takes an existing node off its pool's limits with a `sign` of -1, or puts it back with 1.
+    pub fn count_against_limits(&mut self, node: usize, sign: i32) {
+        self.ledger.count_node(self.index, node, sign);
+        self.log.push(Change::Counted(node, sign));
+    }
+
     /// A point to [`Cluster::undo`] to.
     pub fn checkpoint(&self) -> usize {
         self.log.len()
@@ -252,6 +264,7 @@ impl<'i, 'a> Cluster<'i, 'a> {
                     self.hosts[host] = retired;
                 }
                 Change::Lingered(counter, domain) => self.tally.count_trace(self.index, counter, domain, -1),
+                Change::Counted(node, sign) => self.ledger.count_node(self.index, node, -sign),
                 Change::Closed => drop(self.spreads.closed.pop()),
                 Change::Promised(class, offer) => self.tally.count_pod(self.index, class, offer, None, -1),
             }

@@ -1,11 +1,12 @@
-//! When time alone can change which nodes are removed.
+//! When it is worth asking which nodes to remove.
 
 use jiff::Timestamp;
-use mullion_model::{Pool, Snapshot};
-use rustc_hash::FxHashMap;
+use mullion_model::{Node, NodeState, Pool, ScheduledRoom, Snapshot};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The next moment at which [`disrupt`](crate::disrupt) may answer differently although nothing else has changed: a
-/// node has been quiet for long enough, a node expires, or a budget's schedule turns. Until then there is no need to ask.
+/// node has been quiet for long enough, a node expires, a hold ends, or a schedule turns. Until then there is
+/// no need to ask.
 pub fn next_deadline(snapshot: &Snapshot) -> Option<Timestamp> {
     let pools: FxHashMap<&str, &Pool> = snapshot.pools.iter().map(|pool| (pool.name.as_str(), &**pool)).collect();
     let of_nodes = snapshot.nodes.iter().filter_map(|node| {
@@ -15,9 +16,30 @@ pub fn next_deadline(snapshot: &Snapshot) -> Option<Timestamp> {
             (node.quiet_since, policy.empty_after),
             (node.quiet_since, quiet_period),
             (node.created, policy.expire_after),
+            (node.closed_since.unwrap_or_default(), node.closed_since.and(policy.longest_hold)),
         ];
         let ends = waits.into_iter().filter_map(|(since, span)| since.checked_add(span?).ok());
         ends.filter(|end| *end > snapshot.now).min()
     });
-    of_nodes.chain(snapshot.pools.iter().filter_map(|pool| pool.disruption.next_change(snapshot.now))).min()
+    let of_pools = snapshot.pools.iter().flat_map(|pool| {
+        [pool.disruption.next_change(snapshot.now), ScheduledRoom::next_change(&pool.scheduled_headroom, snapshot.now)]
+    });
+    of_nodes.chain(of_pools.flatten()).min()
+}
+
+/// Whether [`disrupt`](crate::disrupt) has more to do than to look for a cheaper fleet: a node is due, has been empty for
+/// long enough, or is part of a merge. This is far quicker than asking.
+pub fn has_pressing_moves(snapshot: &Snapshot) -> bool {
+    let pools: FxHashMap<&str, &Pool> = snapshot.pools.iter().map(|pool| (pool.name.as_str(), &**pool)).collect();
+    let used: FxHashSet<&str> =
+        snapshot.pods.iter().filter(|pod| pod.is_movable()).filter_map(|pod| pod.node.as_deref()).collect();
+    let is_ripe = |node: &Node| {
+        let policy = &pools.get(node.pool.as_deref()?)?.disruption;
+        let has_lasted = |since, span: Option<_>| span.is_some_and(|span| snapshot.now.duration_since(since) >= span);
+        let patience = policy.empty_after.or(policy.consolidation.as_ref().map(|it| it.quiet_period));
+        let is_empty = node.state == NodeState::Ready && !used.contains(&*node.name);
+        Some(has_lasted(node.created, policy.expire_after) || is_empty && has_lasted(node.quiet_since, patience))
+    };
+    let is_flagged = |it: &Node| it.marked || it.queued || it.closed_since.is_some() || it.replacement.is_some();
+    snapshot.nodes.iter().any(|node| is_flagged(node) || is_ripe(node) == Some(true))
 }

@@ -30,11 +30,21 @@ pub(super) struct Move {
     pub after: Price,
     /// How much more than planned each launched node may come to cost through a fallback.
     pub leeway: Option<Price>,
+    /// Those of `removed` that go in a later stage.
+    pub later: Vec<usize>,
+    /// Whether the launches wait until the removed nodes have gone.
+    pub drains_first: bool,
 }
 
 impl Move {
     pub fn saving(&self) -> Price {
         self.before - self.after
+    }
+
+    /// The number of the stage in which a node goes, on average.
+    pub fn mean_stage(&self) -> f64 {
+        let stages = self.removed.len().div_ceil((self.removed.len() - self.later.len()).max(1));
+        (1 + stages) as f64 / 2.0
     }
 }
 
@@ -116,8 +126,6 @@ impl Pass<'_, '_, '_> {
         let mut received = self.cluster.seated_since(checkpoint);
         received.retain(|host| self.cluster.offer(*host).is_none());
         let node_cost = |node: &usize| self.node(*node).price.unwrap_or_default() + self.node(*node).disk_price;
-        let launch_cost =
-            |host: &usize| Price::from_micros(index.targets.offers.list[self.cluster.hosts[*host].target].cost);
         Ok(Move {
             checkpoint,
             removed: nodes.to_vec(),
@@ -126,11 +134,19 @@ impl Pass<'_, '_, '_> {
             }),
             evictions: members.iter().filter(|member| !index.is_headroom(**member)).count(),
             before: nodes.iter().map(node_cost).sum(),
-            after: launched.iter().map(launch_cost).sum(),
+            after: self.cost_of(&launched),
             leeway: None,
+            later: Vec::new(),
+            drains_first: false,
             launched,
             received,
         })
+    }
+
+    /// What planned hosts cost, disks included.
+    pub(super) fn cost_of(&self, hosts: &[usize]) -> Price {
+        let offers = &self.cluster.index.targets.offers;
+        hosts.iter().map(|host| Price::from_micros(offers.list[self.cluster.hosts[*host].target].cost)).sum()
     }
 
     /// Counts the pods that share these nodes against their wish as it is.

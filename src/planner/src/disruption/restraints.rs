@@ -1,68 +1,99 @@
 //! What holds a node back: annotations, PodDisruptionBudgets and its pool's budgets.
 
-use mullion_model::{Census, DisruptionReason, Node, Operator, Os, Pod, PodBudget, names};
+use mullion_model::{Allowance, Census, DisruptionReason, Node, NodeState, Os, Pod, PodBudget, PodKind, names};
 use rustc_hash::FxHashMap;
 
+use super::{budget_finder::BudgetFinder, sole::SoleReplicas};
 use crate::{
     cluster::Cluster,
     index::{Index, Member},
 };
 
+/// The budget of the marked nodes that are in no pool.
+const TAKEOVERS: Allowance = Allowance::Percent(10);
+
 pub(super) struct Restraints<'a> {
     /// By node: why its pods may not be evicted at all.
     protections: Vec<Option<String>>,
+    /// By node: a pod that must not be evicted, and that may end by itself.
+    holds: Vec<Option<String>>,
     /// By node: each PodDisruptionBudget with each of the node's pods that it covers, ascending.
     covered: Vec<Vec<(usize, usize)>>,
     /// With the evictions that this pass has charged to each.
     pod_budgets: Vec<(&'a PodBudget, u32)>,
     pools: Vec<Census>,
+    /// By pool: how many of its nodes are closed.
+    closed: Vec<usize>,
+    /// How many more marked nodes that are in no pool may be drained.
+    takeovers: usize,
 }
 
 impl<'a> Restraints<'a> {
-    pub fn new(cluster: &Cluster<'_, 'a>) -> Self {
+    pub fn new(cluster: &Cluster<'_, 'a>, sole: &SoleReplicas) -> Self {
         let (index, targets) = (cluster.index, &cluster.index.targets);
         let mut budgets: Vec<&PodBudget> = index.snapshot.pod_budgets.iter().collect();
         budgets.sort_by_key(|budget| (&budget.namespace, &budget.name));
         let finder = BudgetFinder::new(&budgets);
-
-        let (mut protections, mut covered) = (Vec::new(), Vec::new());
-        let mut pools = vec![Census::default(); targets.offers.pools.len()];
+        let (mut protections, mut holds, mut covered) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut pools, mut closed) =
+            (vec![Census::default(); targets.offers.pools.len()], vec![0; targets.offers.pools.len()]);
         for (id, (node, pool)) in targets.nodes.iter().zip(&targets.node_pools).enumerate() {
+            let policy = pool.map(|pool| &targets.offers.pools[pool].disruption);
             let members = cluster.hosts[id].seats.iter().map(|seat| (seat.member, &index.members[seat.member]));
-            let pods =
-                members.filter(|(_, member)| pool.is_some() && member.node == Some(id) && !member.pod.terminating);
-            let (mut objections, mut budget_ids) = (Vec::new(), Vec::new());
+            let may_go = pool.is_some() || node.marked;
+            let pods = members.filter(|(_, member)| may_go && member.node == Some(id) && !member.pod.terminating);
+            let (mut objections, mut holders, mut budget_ids) = (Vec::new(), Vec::new(), Vec::new());
             for (member, &Member { pod, .. }) in pods {
-                let covering = finder.covering(pod);
+                // A pod that surges is not evicted, so no PodDisruptionBudget is asked.
+                let surges = policy.is_some_and(|policy| sole.surges(pod, policy));
+                let covering = if surges { Vec::new() } else { finder.covering(pod) };
+                let hold = pod.hold().map(|why| format!("pod {} {why}", pod.id()));
+                (if pod.kind == PodKind::Workload { &mut holders } else { &mut objections }).extend(hold);
                 objections.extend(objection(pod, node, covering.iter().map(|id| budgets[*id])));
                 let charged = covering.into_iter().filter(|id| pod.ready || !budgets[*id].allows_unready);
                 budget_ids.extend(charged.map(|id| (id, member)));
             }
             budget_ids.sort_unstable();
-            let annotated = node.do_not_disrupt.then(|| format!("it has the annotation {}", names::DO_NOT_DISRUPT));
+            let annotated = node.protected_by().map(|annotation| format!("it has the annotation {annotation}"));
             let returns = || {
                 budget_ids.chunk_by(|a, b| a.0 == b.0).find_map(|pods| {
                     budgets[pods[0].0].objection_to_returns(pods.iter().map(|(_, member)| index.members[*member].pod))
                 })
             };
             protections.push(annotated.or(objections.into_iter().min()).or_else(returns));
+            let hold_ends = node.closed_since.zip(policy).and_then(|(since, policy)| policy.hold_ends(since));
+            holds.push(holders.into_iter().min().filter(|_| hold_ends.is_none_or(|ends| index.snapshot.now < ends)));
             covered.push(budget_ids);
-            if let Some(census) = pool.map(|pool| &mut pools[pool]) {
-                census.count(node.state);
+            if let Some(pool) = *pool {
+                pools[pool].count(node.state);
+                closed[pool] += usize::from(node.closed_since.is_some() && cluster.hosts[id].present);
             }
         }
-        Self { protections, covered, pod_budgets: budgets.into_iter().map(|budget| (budget, 0)).collect(), pools }
+        let marked = targets.nodes.iter().filter(|node| node.marked && node.pool.is_none());
+        let busy =
+            marked.clone().filter(|node| node.closed_since.is_some()).count() + index.snapshot.takeovers as usize;
+        let takeovers = TAKEOVERS.of(marked.count()).saturating_sub(busy);
+        let pod_budgets = budgets.into_iter().map(|budget| (budget, 0)).collect();
+        Self { protections, holds, covered, pod_budgets, pools, closed, takeovers }
     }
 
     /// Why these nodes of one pool may not go together now.
     pub fn against(&self, index: &Index, nodes: &[usize], reason: DisruptionReason) -> Option<String> {
-        let pool = index.targets.node_pools[*nodes.first()?]?;
-        let protection = nodes.iter().find_map(|node| self.protections[*node].clone());
-        protection.or_else(|| self.pool_budget(index, pool, nodes, reason)).or_else(|| self.pod_budget(nodes))
+        let protection = nodes.iter().find_map(|node| self.protections[*node].as_ref().or(self.hold(*node)));
+        protection.cloned().or_else(|| self.node_budget(index, nodes, reason)).or_else(|| self.pod_budget(nodes))
     }
 
     pub fn is_protected(&self, node: usize) -> bool {
+        self.is_stuck(node) || self.hold(node).is_some()
+    }
+
+    /// Whether something other than time has to change before the node can go.
+    pub fn is_stuck(&self, node: usize) -> bool {
         self.protections[node].is_some()
+    }
+
+    pub fn hold(&self, node: usize) -> Option<&String> {
+        self.holds[node].as_ref()
     }
 
     /// The node's pods that are evicted in turns, each only when the successor of an earlier one is Ready.
@@ -72,9 +103,19 @@ impl<'a> Restraints<'a> {
         queues.flatten().map(|(_, member)| *member)
     }
 
-    fn pool_budget(&self, index: &Index, pool: usize, nodes: &[usize], reason: DisruptionReason) -> Option<String> {
+    /// Why the budgets on nodes have no room for these.
+    pub fn node_budget(&self, index: &Index, nodes: &[usize], reason: DisruptionReason) -> Option<String> {
+        // A closed node has been given its place already.
+        let is_closed = nodes.iter().any(|node| index.targets.nodes[*node].closed_since.is_some());
+        let Some(pool) = index.targets.node_pools[*nodes.first()?] else {
+            let is_used_up = if is_closed { index.snapshot.takeovers > 0 } else { self.takeovers == 0 };
+            return is_used_up.then(|| "other marked nodes are being drained".into());
+        };
+        // Closed nodes still run their pods, and may do so for hours. Empty nodes must not cost money meanwhile.
+        let closed = if is_closed || reason == DisruptionReason::Empty { 0 } else { self.closed[pool] };
         let (census, pool) = (&self.pools[pool], index.targets.offers.pools[pool]);
         let going = nodes.iter().map(|node| index.targets.nodes[*node].state);
+        let going = going.chain(std::iter::repeat_n(NodeState::Ready, closed));
         (!census.admits(going, &pool.disruption, reason, index.snapshot.now)).then(|| {
             let allowed = pool.disruption.allowed(reason, census.nodes(), index.snapshot.now);
             let share = format!("{allowed} of {} nodes at a time", census.nodes());
@@ -107,8 +148,21 @@ impl<'a> Restraints<'a> {
 
     pub fn spend(&mut self, index: &Index, node: usize) {
         self.covered[node].iter().for_each(|(budget, _)| self.pod_budgets[*budget].1 += 1);
-        if let Some(census) = index.targets.node_pools[node].map(|pool| &mut self.pools[pool]) {
-            census.disrupt(index.targets.nodes[node].state);
+        let Node { state, closed_since, .. } = index.targets.nodes[node];
+        match index.targets.node_pools[node] {
+            Some(pool) => {
+                self.pools[pool].disrupt(*state);
+                self.closed[pool] -= usize::from(closed_since.is_some());
+            }
+            None => self.takeovers = self.takeovers.saturating_sub(1),
+        }
+    }
+
+    /// Gives a node that is about to be closed its place in the budget.
+    pub fn close(&mut self, index: &Index, node: usize) {
+        match index.targets.node_pools[node] {
+            Some(pool) => self.closed[pool] += 1,
+            None => self.takeovers = self.takeovers.saturating_sub(1),
         }
     }
 }
@@ -116,56 +170,12 @@ impl<'a> Restraints<'a> {
 /// Why a pod keeps its node.
 fn objection<'b>(pod: &Pod, node: &Node, budgets: impl Iterator<Item = &'b PodBudget>) -> Option<String> {
     let on_windows = node.labels.get(names::OS).is_some_and(|os| os == Os::Windows.as_str());
-    let why = match (pod.protected_by, PodBudget::objection(budgets, pod)) {
-        (Some(annotation), _) => format!("has the annotation {annotation}"),
-        (_, Some(objection)) => objection,
+    let why = match PodBudget::objection(budgets, pod) {
+        Some(objection) => objection,
         _ if on_windows && pod.is_movable() && pod.spec.planned_os() != Os::Windows => {
             "runs on Windows without selecting it, so its successor would be planned on Linux".into()
         }
         _ => return None,
     };
     Some(format!("pod {} {why}", pod.id()))
-}
-
-/// Finds the PodDisruptionBudgets of a pod without trying them all.
-struct BudgetFinder<'f, 'a> {
-    budgets: &'f [&'a PodBudget],
-    /// By namespace, and a label that the pod must have if there is one.
-    anchored: FxHashMap<(&'a str, Option<Label<'a>>), Vec<usize>>,
-}
-
-type Label<'a> = (&'a str, &'a str);
-
-impl<'f, 'a> BudgetFinder<'f, 'a> {
-    fn new(budgets: &'f [&'a PodBudget]) -> Self {
-        let mut anchored: FxHashMap<_, Vec<usize>> = FxHashMap::default();
-        let mut uses = FxHashMap::<_, usize>::default();
-        for label in budgets.iter().flat_map(|budget| anchors(budget)).flatten() {
-            *uses.entry(label).or_default() += 1;
-        }
-        for (id, budget) in budgets.iter().enumerate() {
-            // A chart's budgets share most of their labels.
-            let rarest = anchors(budget).min_by_key(|labels| labels.iter().map(|label| uses[label]).sum::<usize>());
-            let labels = rarest.map_or(vec![None], |labels| labels.into_iter().map(Some).collect());
-            labels.into_iter().for_each(|label| anchored.entry((&*budget.namespace, label)).or_default().push(id));
-        }
-        Self { budgets, anchored }
-    }
-
-    fn covering(&self, pod: &'a Pod) -> Vec<usize> {
-        if self.budgets.is_empty() || !pod.is_movable() {
-            return Vec::new();
-        }
-        let labels = pod.labels.iter().map(|(key, value)| Some((key.as_str(), value.as_str()))).chain([None]);
-        let likely = labels.filter_map(|label| self.anchored.get(&(&*pod.namespace, label))).flatten().copied();
-        likely.filter(|id| self.budgets[*id].selector.matches(&pod.labels)).collect()
-    }
-}
-
-/// For each of the budget's conditions that lists values, the labels of which a pod must have one.
-fn anchors(budget: &PodBudget) -> impl Iterator<Item = Vec<Label<'_>>> {
-    budget.selector.iter().filter_map(|rule| match &rule.operator {
-        Operator::In(values) => Some(values.iter().map(|value| (rule.key.as_str(), value.as_str())).collect()),
-        _ => None,
-    })
 }

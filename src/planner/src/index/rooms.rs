@@ -1,7 +1,7 @@
 //! What each offer leaves for workloads once its DaemonSets have their share.
 
 use mullion_model::{Pod, Resources, names};
-use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::targets::{Mask, Targets};
 use crate::{
@@ -50,25 +50,30 @@ pub(crate) struct Rooms {
 impl Rooms {
     pub fn new(targets: &Targets, daemons: &[Daemon], axes: &Axes) -> Self {
         let offers = &targets.offers;
-        let mut crews = Interner::default();
-        let mut overheads: Vec<Resources> = Vec::new();
-        let mut known: FxHashMap<(u32, usize), (u32, bool)> = FxHashMap::default();
+        let mut crews = Interner::<SmallVec<[u32; 16]>>::default();
+        let mut overheads: Vec<(Vector, Resources)> = Vec::new();
+        // A shape's offers mostly have the same DaemonSets in every zone.
+        let mut known: Vec<SmallVec<[(usize, u32, bool); 1]>> = vec![SmallVec::new(); offers.models.len()];
         let (mut rooms, mut of_offer, mut viable) = (Interner::default(), Vec::new(), Vec::new());
         for (index, offer) in offers.list.iter().enumerate() {
             let crew = (0..daemons.len()).filter(|daemon| daemons[*daemon].lands_on.contains(index));
-            let crew = crews.id(crew.map(|daemon| daemon as u32).collect::<smallvec::SmallVec<[u32; 16]>>());
-            if crew == overheads.len() {
-                let mut overhead = Resources::default();
-                crews.values[crew].iter().for_each(|daemon| overhead += &daemons[*daemon as usize].pod.spec.requests);
-                overheads.push(overhead);
-            }
-            let (room, holds_daemons) = *known.entry((offer.model, crew)).or_insert_with(|| {
-                let shape = offers.shape(index);
+            let (crew, known) = (crew.map(|daemon| daemon as u32), &mut known[offer.model as usize]);
+            let found = known.iter().find(|(id, ..)| crew.clone().eq(crews.values[*id].iter().copied())).copied();
+            let (_, room, holds_daemons) = found.unwrap_or_else(|| {
+                let crew = crews.id(crew.collect());
+                if crew == overheads.len() {
+                    let mut overhead = Resources::default();
+                    crews.values[crew].iter().for_each(|it| overhead += &daemons[*it as usize].pod.spec.requests);
+                    overheads.push((axes.project(&overhead, |_| 0), overhead));
+                }
+                let (shape, (projected, overhead)) = (offers.shape(index), &overheads[crew]);
                 let volumes =
                     |driver: &str| if driver == names::EBS_DRIVER { shape.volume_limit.into() } else { UNLIMITED };
                 let mut room = axes.project(&shape.allocatable, volumes);
-                room.add(&axes.project(&overheads[crew], |_| 0), -1);
-                (rooms.id(room) as u32, overheads[crew].fits_in(&shape.allocatable))
+                room.add(projected, -1);
+                let entry = (crew, rooms.id(room) as u32, overhead.fits_in(&shape.allocatable));
+                known.push(entry);
+                entry
             });
             of_offer.push(room);
             viable.push(holds_daemons);

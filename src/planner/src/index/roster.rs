@@ -86,7 +86,7 @@ pub(crate) struct Member<'a> {
 pub(crate) enum Moving {
     /// Those on nodes that are leaving.
     Evicted,
-    /// Those on any pool's nodes too.
+    /// Those on any pool's nodes, and on marked nodes, too.
     All,
 }
 
@@ -118,8 +118,9 @@ impl<'a> Roster<'a> {
             cohort_ids: FxHashMap::default(),
         };
         roster.volumes.id(Volumes::default());
-        let may_lose_pods =
-            |node: &&Node| node.state == NodeState::Leaving || (moving == Moving::All && node.pool.is_some());
+        let may_lose_pods = |node: &&Node| {
+            node.state == NodeState::Leaving || (moving == Moving::All && (node.pool.is_some() || node.marked))
+        };
         let may_lose_pods: Vec<_> = nodes.iter().map(may_lose_pods).collect();
         let (mut active, mut settled) = (Vec::new(), Vec::new());
         for pod in &snapshot.pods {

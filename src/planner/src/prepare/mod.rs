@@ -2,6 +2,7 @@
 
 mod daemon_sets;
 mod interfaces;
+mod schedules;
 
 use std::borrow::Cow;
 
@@ -14,6 +15,9 @@ pub(crate) fn prepare(snapshot: &Snapshot) -> Cow<'_, Snapshot> {
     let mut prepared = Cow::Borrowed(snapshot);
     if let Some(daemon_sets) = daemon_sets::as_they_run(snapshot) {
         prepared.to_mut().daemon_sets = daemon_sets;
+    }
+    if let Some(pools) = schedules::with_headroom_in_force(&prepared) {
+        prepared.to_mut().pools = pools;
     }
     if let Some(pools) = interfaces::offered(&prepared) {
         prepared.to_mut().pools = pools;

@@ -23,6 +23,7 @@ pub fn check<'a>(world: &World<'a>, plan: &'a Plan) -> Verdict {
         saves_enough(step, &nodes)?;
         leaves_a_place(&mut world, step).map_err(|why| format!("without {:?}, {why}", step.remove))?;
     }
+    removed.retain(|it| !plan.later_stages.iter().any(|later| **later == *it.node.name));
     snapshot.pools.iter().try_for_each(|pool| within_budgets(snapshot, pool, &removed))
 }
 
@@ -69,6 +70,7 @@ impl<'a> Removed<'a> {
             }
             Underutilized => quiet_period.is_some_and(|wait| quiet >= wait) && !node.do_not_consolidate,
             Expired => policy.expire_after.is_some_and(|age| snapshot.now.duration_since(node.created) >= age),
+            Drifted if node.marked => true,
             reason => node.replacement.as_ref().is_some_and(|wish| wish.reason == reason),
         };
         ensure!(due, "it is not {}", step.reason);
@@ -81,7 +83,10 @@ impl<'a> Removed<'a> {
     fn is_unprotected(&self) -> Verdict {
         ensure!(!self.node.do_not_disrupt, "it is annotated");
         for pod in self.movable_pods() {
-            ensure!(pod.protected_by.is_none(), "{} is annotated", pod.id());
+            let waited = self.node.closed_since.map(|since| self.snapshot.now.duration_since(since));
+            let is_overdue = waited.zip(self.pool.disruption.longest_hold).is_some_and(|(waited, most)| waited >= most);
+            ensure!(is_overdue || pod.protected_by.is_none(), "{} is annotated", pod.id());
+            ensure!(is_overdue || pod.work == Work::Repeatable, "the work of {} would be lost", pod.id());
             let covers = |it: &&PodBudget| it.namespace == pod.namespace && it.selector.matches(&pod.labels);
             match Vec::from_iter(self.snapshot.pod_budgets.iter().filter(covers))[..] {
                 [] => {}

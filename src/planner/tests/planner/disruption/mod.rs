@@ -3,9 +3,13 @@
 mod budgets;
 mod consolidation;
 mod headroom;
+mod no_dead_ends;
+mod over_time;
 mod patience;
 mod protection;
 mod replacement;
+mod sole_replicas;
+mod unrepeatable;
 
 use crate::build::*;
 

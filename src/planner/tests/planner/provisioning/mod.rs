@@ -17,5 +17,6 @@ mod selectors;
 mod spread;
 mod subnets;
 mod volumes_and_ports;
+mod warm_pools;
 mod windows;
 mod windows_builds;

@@ -1,0 +1,34 @@
+use super::thrifty;
+use crate::build::*;
+
+/// Two nodes, of which one could take all 40 pods.
+fn half_empty(change: impl FnOnce(&mut DisruptionPolicy)) -> Cluster {
+    let pool = thrifty().types(&["m5.xlarge"]).with(|pool| change(&mut pool.disruption));
+    let node = |name| pool.node("m5.xlarge").named(name);
+    let web = pod("web").cpu(80);
+    cluster([pool.clone()]).node(node("a")).node(node("b")).pods(20, web.clone().on("a")).pods(20, web.on("b"))
+}
+
+fn priced(dollars: &str, history: Option<History>) -> Cluster {
+    half_empty(|policy| (policy.eviction_price, policy.history) = (dollars.parse().unwrap(), history))
+}
+
+#[test]
+fn a_saving_must_pay_for_its_evictions() {
+    priced("0.10", None).only_move();
+    priced("0.50", None).keeps("a", &["evictions are priced at $10.00"]);
+}
+
+#[test]
+fn a_saving_that_the_next_scale_up_undoes_is_none() {
+    let rising_every = |span| Some(History { waits: [minutes(span); 6], ..History::default() });
+    priced("0.10", rising_every(24 * 60)).only_move();
+    priced("0.10", rising_every(60)).keeps("a", &["likely to last"]);
+}
+
+#[test]
+fn a_move_leaves_room_for_the_recent_peak() {
+    let peaked = |cpu| Some(History { peak: [cpu, 0], waits: [minutes(24 * 60); 6] });
+    priced("0", peaked(3500)).only_move();
+    priced("0", peaked(5000)).keeps("a", &["needed that room"]);
+}
