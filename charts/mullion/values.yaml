@@ -13,6 +13,15 @@ settings:
   clusterName: ""
   # The SQS queue that receives EC2's notices. Interruptions are not handled if empty.
   interruptionQueue: ""
+  # Gives the controller the right to restart Deployments of one replica, which `soleReplicas: Surge` needs.
+  restartDeployments: false
+
+# Lets nodes pull images before their pods come. Adds the namespace FULLNAME-image-pulls, in which the controller may
+# create pods that run nothing.
+imagePulls:
+  enabled: true
+  # For registries that the node's own role does not open. The Secrets must be in that namespace.
+  imagePullSecrets: []
 
 # With settings.serveKarpenterKinds, install those of Karpenter's CRDs that the cluster lacks. Switch it off if the cluster
 # has them and the chart is rendered without seeing the cluster, as by `helm template` or Argo CD.

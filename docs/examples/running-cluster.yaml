@@ -55,7 +55,9 @@ items:
 
   - apiVersion: v1
     kind: Pod
-    metadata: {name: storefront-0}
+    metadata:
+      name: storefront-0
+      ownerReferences: &owner [{apiVersion: apps/v1, kind: StatefulSet, name: storefront, uid: a, controller: true}]
     spec: &pod-spec
       nodeName: node-a
       nodeSelector: {kubernetes.io/os: windows}
@@ -66,7 +68,7 @@ items:
             requests: {cpu: 500m, memory: 2Gi}
   - apiVersion: v1
     kind: Pod
-    metadata: {name: storefront-1}
+    metadata: {name: storefront-1, ownerReferences: *owner}
     spec: {<<: *pod-spec, nodeName: node-b}
   - apiVersion: v1
     kind: Pod

@@ -121,6 +121,13 @@ Resources:
             Condition:
               StringEquals: {"aws:ResourceTag/mullion.sh/cluster": {Ref: ClusterName}}
               "Null": {"aws:ResourceTag/mullion.sh/machine-uid": "false"}
+          - Sid: StopAndStartOurInstances
+            Effect: Allow
+            Action: ["ec2:StartInstances", "ec2:StopInstances"]
+            Resource: {"Fn::Sub": "arn:${AWS::Partition}:ec2:${AWS::Region}:*:instance/*"}
+            Condition:
+              StringEquals: {"aws:ResourceTag/mullion.sh/cluster": {Ref: ClusterName}}
+              "Null": {"aws:ResourceTag/mullion.sh/machine-uid": "false"}
           - Sid: PassNodeRoles
             Effect: Allow
             Action: ["iam:PassRole"]

@@ -39,6 +39,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The {{ $labels.activity }} of {{ $labels.provisioner }} is paused. The Provisioner's events say why."
+      - alert: MullionNodesGoUnused
+        expr: max(mullion_workloads_backing_off) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} workloads stay off the nodes bought for them. Their pods' events name the likely cause."
       - alert: MullionNodesBlocked
         expr: max by (provisioner, reason) (mullion_blocked_nodes{reason!="Underutilized"}) > 0
         for: 24h

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
-use mullion_model::Quantity;
+use mullion_model::{Price, Quantity};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -28,6 +28,11 @@ impl Amount {
     /// The quantity, or `None` if the text is not one.
     pub fn quantity(&self) -> Option<Quantity> {
         self.0.parse().ok()
+    }
+
+    /// The amount as a price, or `None` if it is negative, absurd or not a plain number.
+    pub(crate) fn dollars(&self) -> Option<Price> {
+        self.0.parse().ok().filter(|price: &Price| (0.0..=1e6).contains(&price.dollars()))
     }
 }
 

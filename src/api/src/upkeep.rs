@@ -20,6 +20,18 @@ pub struct MachineUpkeep {
     /// The Provisioner, template and images at the start of that move. If a replacement fails, these are paused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub departure_revision: Option<String>,
+    /// Whether that move drains the node before its replacement is launched, because the Provisioner is at a limit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub drains_first: bool,
+    /// The Deployments, as `namespace/name`, that have been restarted to move their only replica off the node.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restarted: Vec<String>,
+    /// The merge of which a later stage is to remove this Machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queued: Option<Queued>,
+    /// Since when the node has been closed to new pods, because it is due and waits for pods that must not be evicted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closed_since: Option<Time>,
     /// The notices from AWS about the instance, one of each kind.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<ReceivedNotice>,
@@ -39,6 +51,24 @@ impl MachineUpkeep {
         let is_advance_notice =
             |kind| matches!(kind, Interruption::RebalanceRecommended | Interruption::MaintenanceScheduled);
         self.notices.iter().any(|notice| !is_advance_notice(notice.kind))
+    }
+}
+
+/// A place in a later stage of a merge.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Queued {
+    /// The id of the move that launched the replacement.
+    pub id: String,
+    /// When the place lapses.
+    pub until: Time,
+}
+
+impl Queued {
+    /// A place after the move with this id.
+    pub fn new(id: String, until: Time) -> Self {
+        Self { id, until }
     }
 }
 

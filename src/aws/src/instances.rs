@@ -67,7 +67,7 @@ impl AwsCloud {
         }
     }
 
-    fn if_ours(&self, instance: &ec2::Instance) -> Option<Instance> {
+    pub(crate) fn if_ours(&self, instance: &ec2::Instance) -> Option<Instance> {
         let tag = |key| value(instance.tags(), key).map(str::to_owned);
         let text = |field: Option<&str>| field.unwrap_or_default().to_owned();
         // EC2's own tags give away a copy made by an Auto Scaling group from one of our launch templates or instances.

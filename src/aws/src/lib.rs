@@ -7,6 +7,7 @@ mod config;
 mod instances;
 mod launch;
 mod market;
+mod power;
 mod queue;
 mod sdk;
 mod settings;
@@ -23,7 +24,7 @@ use mullion_api::NodeTemplate;
 use mullion_api::launch::LaunchRequest;
 use mullion_model::names;
 use mullion_reconcile::cloud::{
-    Attempt, Cloud, CloudError, Cluster, ClusterConfig, InUse, Instance, LaunchOrder, LaunchOutcome, Message,
+    Attempt, Cloud, CloudError, Cluster, ClusterConfig, InUse, Instance, LaunchOrder, LaunchOutcome, Message, Power,
     PricedMarket, ResolvedTemplate, Termination,
 };
 use mullion_reconcile::metrics::Metrics;
@@ -136,6 +137,14 @@ impl Cloud for AwsCloud {
 
     async fn reboot(&self, id: &str) -> Result<(), CloudError> {
         self.reboot_if_ours(id).await
+    }
+
+    async fn stop(&self, id: &str) -> Result<Power, CloudError> {
+        self.stop_if_ours(id).await
+    }
+
+    async fn start(&self, id: &str) -> Result<Power, CloudError> {
+        self.start_if_ours(id).await
     }
 
     async fn collect(&self, in_use: &InUse, grace: Duration) -> Result<Vec<String>, CloudError> {

@@ -46,6 +46,16 @@ pub trait Cloud: Send + Sync {
     /// Reboots an instance, if its tags show that it is ours.
     async fn reboot(&self, id: &str) -> Result<(), CloudError>;
 
+    /// Stops an instance, if its tags show that it is ours and it runs. Call it again to see how far that has come.
+    async fn stop(&self, _id: &str) -> Result<Power, CloudError> {
+        Err(CloudError::Invalid("this cloud cannot stop instances".into()))
+    }
+
+    /// Starts an instance, if its tags show that it is ours and it is stopped.
+    async fn start(&self, _id: &str) -> Result<Power, CloudError> {
+        Err(CloudError::Invalid("this cloud cannot start instances".into()))
+    }
+
     /// Deletes our launch templates and instance profiles that have been unused for `grace`, and returns their names.
     async fn collect(&self, in_use: &InUse, grace: Duration) -> Result<Vec<String>, CloudError>;
 

@@ -4,10 +4,12 @@ mod edit;
 mod launch;
 mod plan;
 mod report;
+mod warm;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1::Pod;
 use kube::core::ObjectMeta;
 use mullion_api::{Machine, NodeTemplate};
 use serde_json::Value;
@@ -17,9 +19,13 @@ pub(crate) use self::launch::{INSTANCE_DIED, LAUNCH_REFUSED, SPOT_RECLAIMED};
 pub use self::launch::{Launch, LaunchSource};
 pub use self::plan::{Pass, PlanRequest};
 pub use self::report::{Measurement, Note, NoticeReport};
+pub use self::warm::Claim;
 use crate::account::{ClusterConfig, InUse, Instance};
 use crate::event::TaskId;
 pub use crate::object::{PodRef, Subject};
+
+/// The annotation of a pod template that names the move for which its Deployment was last restarted.
+pub const RESTARTED_FOR: &str = "mullion.sh/restarted-for";
 
 /// Something for a runtime to do. Only a task is answered.
 #[derive(Debug)]
@@ -73,6 +79,16 @@ pub enum Step {
     TerminateOrphan(String),
     /// Reboot the instance with this id.
     Reboot(String),
+    /// Stop the instance with this id, if it runs.
+    Stop(String),
+    /// Start the instance with this id, if it is stopped.
+    Start(String),
+    /// Create a pod. A conflict means that it exists.
+    CreatePod(Box<Pod>),
+    /// Delete the pod with this namespace and name. One that has gone already is no failure.
+    DeletePod(String, String),
+    /// Set the annotation [`RESTARTED_FOR`] of this version of a Deployment's pod template, which restarts it.
+    RestartDeployment(Box<ObjectMeta>, String),
     /// Describe the cluster and its market.
     DescribeRegion,
     /// Look up what a template selects.
@@ -113,8 +129,10 @@ pub enum Precondition {
     OnlyPods(Arc<str>, Vec<Arc<str>>),
     /// The Node that this Machine once had does not exist.
     NoNode(Arc<Machine>),
-    /// This Machine is not departing.
+    /// This Machine is neither departing nor closed.
     NotDeparting(Arc<Machine>),
+    /// This is the latest version of this Machine.
+    Unchanged(Arc<Machine>),
     /// The Machine that this instance names does not claim it.
     Unclaimed(Instance),
 }
@@ -127,10 +145,17 @@ pub struct Eviction {
     pub node: Arc<str>,
     /// Where events about the drain go.
     pub subject: Subject,
-    /// The pods to evict.
+    /// Whether the drain has taken so long that a refusal by a PodDisruptionBudget deserves a warning.
+    pub is_slow: bool,
+    /// The pods to evict, in this order.
     pub evict: Vec<PodRef>,
     /// The pods to delete whatever protects them, each with the time that it gets to stop.
     pub delete: Vec<(PodRef, Duration)>,
+}
+
+impl Eviction {
+    /// How long a drain takes before it is slow.
+    pub(crate) const SLOW: Duration = Duration::from_mins(10);
 }
 
 /// The instance to terminate.

@@ -11,7 +11,7 @@ use mullion_api::karpenter::NodeOverlay;
 use mullion_api::{Machine, NodeTemplate, Provisioner};
 use mullion_model::{Os, Plan, Snapshot};
 
-use crate::account::{CloudError, Instance, Message, Region, ResolvedTemplate, SetAside};
+use crate::account::{CloudError, Instance, Message, Power, Region, ResolvedTemplate, SetAside};
 use crate::object::Unreadable;
 pub use crate::object::{Karpenters, Parsed};
 
@@ -110,6 +110,7 @@ watched! {
     Node: core::Node,
     Pod: core::Pod,
     DaemonSet: apps::DaemonSet,
+    Deployment: apps::Deployment,
     RuntimeClass: node::RuntimeClass,
     LimitRange: core::LimitRange,
     Namespace: core::Namespace,
@@ -142,6 +143,8 @@ pub enum Reply {
     Instances(Vec<Instance>),
     /// The answer to `DescribeInstance`.
     Instance(Option<Box<Instance>>),
+    /// The answer to `Stop` and `Start`.
+    Power(Power),
     /// The answer to `Plan`, and how long it took.
     Planned(Arc<Planned>, Duration),
 }

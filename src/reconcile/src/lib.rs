@@ -12,7 +12,8 @@ pub mod event;
 
 mod account;
 mod controllers;
-#[cfg(all(test, feature = "runtime"))]
+#[cfg(test)]
+#[cfg(feature = "runtime")]
 mod fault_tests;
 mod object;
 #[cfg(feature = "runtime")]

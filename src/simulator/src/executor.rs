@@ -62,6 +62,14 @@ impl Executor {
             Step::DescribeInstance(id) => {
                 return Ok(Ok(Reply::Instance(world.cloud.describe(&id, world.clock).map(Box::new))));
             }
+            Step::Stop(id) => return Ok(Ok(Reply::Power(world.stop(&id)))),
+            Step::Start(id) => return Ok(world.start(&id).map(Reply::Power)),
+            Step::CreatePod(pod) => world.create_bound_pod(*pod),
+            Step::DeletePod(_, name) => {
+                world.delete_bound_pod(&name);
+                Ok(())
+            }
+            Step::RestartDeployment(meta, id) => world.restart_deployment(&meta, id),
             Step::Check(precondition) if holds(&precondition, world)? => Ok(()),
             Step::Check(_) => Err(Failure::Superseded),
             Step::CreateMachine(machine) => world.machines.create(*machine, &mut world.api, world.clock),
@@ -123,7 +131,9 @@ fn holds(precondition: &Precondition, world: &World) -> Result<bool, Error> {
         Precondition::OnlyPods(node, uids) => world.has_only_pods(node, uids),
         Precondition::NoNode(machine) => machine.status.node_name.as_ref().is_none_or(|name| !world.has_node(name)),
         // The controller judged this very version, unless another task has changed it since.
-        Precondition::NotDeparting(machine) => world.machines.check_version(&machine.metadata).is_ok(),
+        Precondition::NotDeparting(machine) | Precondition::Unchanged(machine) => {
+            world.machines.check_version(&machine.metadata).is_ok()
+        }
         Precondition::Unclaimed(instance) => {
             world.machines.get(&instance.machine).is_none_or(|machine| machine.instance_id() != Some(&instance.id))
         }
@@ -133,7 +143,8 @@ fn holds(precondition: &Precondition, world: &World) -> Result<bool, Error> {
 
 fn evict(Eviction { evict, delete, .. }: &Eviction, world: &mut World) -> Result<(), Failure> {
     delete.iter().for_each(|(pod, grace)| world.force_out(&pod.uid, millis(*grace)));
-    evict.iter().map(|pod| world.evict(&pod.uid)).fold(Ok(()), Result::and)
+    // A successor is made and bound within moments, before the next eviction.
+    evict.iter().map(|pod| world.evict(&pod.uid).map(|()| world.settle())).fold(Ok(()), Result::and)
 }
 
 /// Names a variant, without what it holds.

@@ -12,8 +12,14 @@ use crate::results::History;
 use crate::scenario::{Assumptions, Scenario};
 use crate::world::World;
 
-/// The controller's own defaults hold, but for these. Spot warnings are heard, and the simulated account never changes.
-const FLAGS: [&str; 2] = ["--interruption-queue=simulated", "--refresh-interval=24h"];
+/// The controller's own defaults hold, but for these. Spot warnings are heard, the simulated account never changes,
+/// and the controller has the rights to pull images and to restart Deployments.
+const FLAGS: [&str; 4] = [
+    "--interruption-queue=simulated",
+    "--refresh-interval=24h",
+    "--image-pull-namespace=image-pulls",
+    "--restart-deployments=true",
+];
 /// Requests take no time here, so controllers that never came to rest would stop the clock.
 const MOST_ROUNDS: usize = 100_000;
 

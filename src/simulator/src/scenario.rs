@@ -38,7 +38,7 @@ pub struct Assumptions {
     pub boot_time: ByOs,
     /// How long a node takes to pull one image. Pulls do not slow each other.
     pub pull_time: ByOs,
-    /// From the start of a stopped instance until its node can take pods. No controller stops an instance yet.
+    /// From the start of a stopped instance until its node can take pods.
     pub warm_start_time: Duration,
     /// The chance, from 0 to 1, that EC2 takes a spot instance back within a day.
     pub spot_interruptions: f64,

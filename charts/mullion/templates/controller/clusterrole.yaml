@@ -36,6 +36,12 @@ rules:
     resources: [awsnodetemplates]
     verbs: [get, list, watch]
   {{- end }}
+  {{- if .Values.settings.restartDeployments }}
+  # The patch is confined to one annotation by the admission policy whose name ends in -restarts.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list, watch{{ if not .Values.settings.observeOnly }}, patch{{ end }}]
+  {{- end }}
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -60,7 +66,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
-  # Only past a drain's hard deadline, or on a node that is dead.
+  # Only past a drain's hard deadline, on a node that is dead, or one of the controller's own that pulls images.
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]

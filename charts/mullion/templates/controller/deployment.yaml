@@ -81,6 +81,10 @@ spec:
                   fieldPath: metadata.namespace
             - name: LISTEN_ADDRESS
               value: "{{ ternary "[::]" "0.0.0.0" .Values.ipv6 }}:{{ .Values.port }}"
+            {{- with include "mullion.imagePulls.name" . }}
+            - name: IMAGE_PULL_NAMESPACE
+              value: {{ . }}
+            {{- end }}
             {{- with .Values.region }}
             - name: AWS_REGION
               value: {{ quote . }}

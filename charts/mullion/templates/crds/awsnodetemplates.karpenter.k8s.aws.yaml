@@ -333,6 +333,14 @@ spec:
               postBootstrapScript:
                 description: "A script that runs after the bootstrap: PowerShell on Windows, shell on Linux. Not for Bottlerocket or `Custom`."
                 type: string
+              prePullImages:
+                description: >-
+                  Images that each node pulls as soon as it has joined. Changing the list
+                  replaces no node.
+                items:
+                  type: string
+                maxItems: 50
+                type: array
               registrationTimeout:
                 description: >-
                   How long an instance has to become a usable node before it is replaced. Default

@@ -40,6 +40,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.warm.state
+      name: Warm
+      type: string
     - jsonPath: .status.instance.id
       name: Instance
       priority: 1
@@ -212,6 +215,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              fieldHashes:
+                additionalProperties:
+                  type: string
+                description: A short fingerprint of each of their fields, to tell which one has changed.
+                type: object
               instance:
                 description: The instance.
                 properties:
@@ -279,6 +287,11 @@ spec:
               provisionerHash:
                 description: The fingerprint of the Provisioner that it was planned from.
                 type: string
+              pulledImages:
+                description: The latest 100 images that its node has been made to pull.
+                items:
+                  type: string
+                type: array
               request:
                 description: The request of that attempt, for as long as its outcome is not known.
                 properties:
@@ -386,6 +399,12 @@ spec:
               upkeep:
                 description: Moves, notices and reboots.
                 properties:
+                  closedSince:
+                    description: >-
+                      Since when the node has been closed to new pods, because it is due and waits
+                      for pods that must not be evicted.
+                    format: date-time
+                    type: string
                   departure:
                     description: The move that removes this Machine.
                     properties:
@@ -432,6 +451,11 @@ spec:
                       The Provisioner, template and images at the start of that move. If a
                       replacement fails, these are paused.
                     type: string
+                  drainsFirst:
+                    description: >-
+                      Whether that move drains the node before its replacement is launched, because
+                      the Provisioner is at a limit.
+                    type: boolean
                   launchedBy:
                     description: The move that launched this Machine as a replacement.
                     properties:
@@ -475,6 +499,20 @@ spec:
                       - kind
                       type: object
                     type: array
+                  queued:
+                    description: The merge of which a later stage is to remove this Machine.
+                    properties:
+                      id:
+                        description: The id of the move that launched the replacement.
+                        type: string
+                      until:
+                        description: When the place lapses.
+                        format: date-time
+                        type: string
+                    required:
+                    - id
+                    - until
+                    type: object
                   reboot:
                     description: The reboot that is under way, or has just finished.
                     properties:
@@ -502,6 +540,37 @@ spec:
                     - phase
                     - since
                     type: object
+                  restarted:
+                    description: >-
+                      The Deployments, as `namespace/name`, that have been restarted to move their
+                      only replica off the node.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              warm:
+                description: Its part in the warm pool, if it has ever had one.
+                properties:
+                  since:
+                    description: When that state began. For `Started`, when the start was decided on.
+                    format: date-time
+                    type: string
+                  state:
+                    description: How far it has come.
+                    enum:
+                    - Preparing
+                    - Draining
+                    - Stopping
+                    - Stopped
+                    - Starting
+                    - Started
+                    type: string
+                  used:
+                    description: Whether its node has ever been open to pods.
+                    type: boolean
+                required:
+                - since
+                - state
                 type: object
             type: object
         required:

@@ -31,6 +31,12 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.outdatedNodes
+      name: Outdated
+      type: integer
+    - jsonPath: .status.stoppedInstances
+      name: Stopped
+      type: integer
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -45,6 +51,20 @@ spec:
                 additionalProperties:
                   type: string
                 description: Annotations put on every node.
+                type: object
+              batching:
+                description: "How long pending pods are gathered before nodes are launched for them. Default: the controller's settings."
+                properties:
+                  idleDuration:
+                    description: Nodes are launched when no new pod has come for this long.
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                    type: string
+                  maxDuration:
+                    description: >-
+                      Nodes are launched when the first pod has waited this long, even if more keep
+                      coming.
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                    type: string
                 type: object
               budgets:
                 description: "How many nodes may be disrupted voluntarily at once. The smallest budget in force counts, and a reason that no budget covers is not limited. Default: one budget of 10%."
@@ -75,7 +95,10 @@ spec:
                         type: string
                       type: array
                     schedule:
-                      description: "When the budget comes into force: five cron fields or a name such as `@daily`, in UTC. Default always."
+                      description: "When the budget comes into force: five cron fields or a name such as `@daily`. Default always."
+                      type: string
+                    timeZone:
+                      description: The time zone of `schedule`, such as `Europe/Berlin`. Default UTC.
                       type: string
                   type: object
                   x-kubernetes-validations:
@@ -90,6 +113,13 @@ spec:
                     default: false
                     description: Whether to consolidate. Empty nodes are removed too. Default false.
                     type: boolean
+                  evictionPrice:
+                    description: >-
+                      What one eviction is taken to cost, in US dollars. A move must save that much
+                      for each pod that it evicts, within the time that its saving is likely to last.
+                      Default 0.02 on Linux, 0.10 on Windows.
+                    pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                    x-kubernetes-int-or-string: true
                   minimumSavingPercent:
                     description: >-
                       The least that a move must save, as a percentage of the price of the nodes it
@@ -111,6 +141,12 @@ spec:
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                     type: string
                 type: object
+              deletionPolicy:
+                description: What deleting a Provisioner does to its nodes.
+                enum:
+                - Immediate
+                - Careful
+                type: string
               drift:
                 description: Replacing nodes that no longer match their image, NodeTemplate or Provisioner.
                 properties:
@@ -124,6 +160,10 @@ spec:
                 items:
                   description: Room for a number of pods of one shape.
                   properties:
+                    duration:
+                      description: How long it then stays in force. Given together with `schedule`.
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                      type: string
                     nodeSelector:
                       additionalProperties:
                         type: string
@@ -141,6 +181,12 @@ spec:
                         x-kubernetes-int-or-string: true
                       description: What each pod requests. On Windows it takes a pod address as well.
                       type: object
+                    schedule:
+                      description: "When the entry comes into force: five cron fields or a name such as `@daily`. Default always."
+                      type: string
+                    timeZone:
+                      description: The time zone of `schedule`, such as `Europe/Berlin`. Default UTC.
+                      type: string
                   required:
                   - pods
                   type: object
@@ -245,6 +291,10 @@ spec:
                       x-kubernetes-int-or-string: true
                     description: The most capacity of each resource, such as `cpu`, `memory` or `nvidia.com/gpu`.
                     type: object
+                  surge:
+                    description: "How many replacement nodes may exist above these ceilings until the nodes that they replace have gone: a count, or a percentage of the Provisioner's nodes that is rounded up. Default 0."
+                    pattern: ^((100|[0-9]{1,2})%|[0-9]+)$
+                    x-kubernetes-int-or-string: true
                 type: object
               minValuesPolicy:
                 description: What to do when `minValues` cannot be met.
@@ -279,6 +329,9 @@ spec:
                 required:
                 - name
                 type: object
+              pullBeforeMoves:
+                description: "Whether a move waits until the nodes that its pods go to have pulled their images. Default: true on Windows."
+                type: boolean
               reboot:
                 description: What to do with a node whose `RebootRequired` condition is true.
                 properties:
@@ -362,6 +415,13 @@ spec:
                     rule: "!has(self.minValues) || self.operator != 'In' || (has(self.values) && size(self.values) >= self.minValues)"
                 maxItems: 100
                 type: array
+              soleReplicas:
+                description: What a voluntary move does with a workload's only replica.
+                enum:
+                - Evict
+                - Surge
+                - Keep
+                type: string
               startupTaints:
                 description: >-
                   Taints that a node starts with and that something else, such as a DaemonSet,
@@ -425,7 +485,8 @@ spec:
               terminationGracePeriod:
                 description: >-
                   The longest a drain may take. After it, pods are deleted whatever protects
-                  them. Unset, a drain waits for ever.
+                  them. It is also the longest that a node which is due and closed waits for pods that
+                  must not be evicted. Unset, both wait for ever.
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                 type: string
               ttlSecondsAfterEmpty:
@@ -440,6 +501,62 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              warmPool:
+                description: >-
+                  Instances that are kept stopped, so that pods wait for a start instead of a
+                  boot and a pull.
+                properties:
+                  maxInstances:
+                    description: The most instances to keep stopped, spares included. Default 20.
+                    format: int64
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
+                  reuse:
+                    description: >-
+                      Stop a node that is no longer needed instead of terminating it. Its disk keeps
+                      whatever its pods left there. Default false.
+                    type: boolean
+                  spares:
+                    description: >-
+                      Room to keep on stopped instances. They are launched ahead, given the
+                      template's `prePullImages` and stopped.
+                    items:
+                      description: Room for a number of pods of one shape.
+                      properties:
+                        duration:
+                          description: How long it then stays in force. Given together with `schedule`.
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                          type: string
+                        nodeSelector:
+                          additionalProperties:
+                            type: string
+                          description: The labels of the nodes to keep the room on, such as a Windows build or a zone.
+                          type: object
+                        pods:
+                          description: How many such pods must fit at any time.
+                          format: int64
+                          maximum: 10000
+                          minimum: 0
+                          type: integer
+                        requests:
+                          additionalProperties:
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                            x-kubernetes-int-or-string: true
+                          description: What each pod requests. On Windows it takes a pod address as well.
+                          type: object
+                        schedule:
+                          description: "When the entry comes into force: five cron fields or a name such as `@daily`. Default always."
+                          type: string
+                        timeZone:
+                          description: The time zone of `schedule`, such as `Europe/Berlin`. Default UTC.
+                          type: string
+                      required:
+                      - pods
+                      type: object
+                    maxItems: 50
+                    type: array
+                type: object
               weight:
                 description: >-
                   Provisioners of higher weight are tried first; among equals the price decides.
@@ -458,7 +575,7 @@ spec:
             description: What the controller reports about a Provisioner.
             properties:
               conditions:
-                description: "`Ready` is false, with the cause, while the Provisioner can launch nothing."
+                description: "`Ready` is false, with the cause, while the Provisioner can launch nothing. `WarmPoolReady` is false while its warm pool stands aside."
                 items:
                   description: One observation about an object.
                   properties:
@@ -548,6 +665,18 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              outdatedBecause:
+                additionalProperties:
+                  format: int64
+                  minimum: 0
+                  type: integer
+                description: How they differ, with the number of nodes for each way.
+                type: object
+              outdatedNodes:
+                description: How many of its nodes differ from those that it would launch now.
+                format: int64
+                minimum: 0
+                type: integer
               requested:
                 additionalProperties:
                   type: string
@@ -628,6 +757,14 @@ spec:
                       type: object
                     type: array
                 type: object
+              stoppedHourlyPrice:
+                description: What their disks cost, in US dollars an hour.
+                type: string
+              stoppedInstances:
+                description: How many instances its warm pool keeps stopped. They are not among `nodes`.
+                format: int64
+                minimum: 0
+                type: integer
             type: object
         required:
         - spec

@@ -179,7 +179,7 @@ impl NodePoolSpec {
         let nodes = resources.remove("nodes").and_then(|Amount(count)| {
             count.parse().inspect_err(|_| notes.refuse("spec.limits.nodes", "must be a whole number")).ok()
         });
-        (!self.limits.is_empty()).then_some(Limits { resources, nodes })
+        (!self.limits.is_empty()).then_some(Limits { resources, nodes, surge: None })
     }
 
     fn expiry(&self, generation: Generation, notes: &mut Notes) -> Option<i64> {

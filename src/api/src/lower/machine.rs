@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use mullion_model::{Node, NodeState, Price, names};
 
 use crate::Machine;
-use crate::machine::Stage;
+use crate::machine::{Stage, WarmState};
 use crate::provisioner::NodeTaint;
 
 /// How far a Machine's node has come.
@@ -41,14 +41,16 @@ pub fn machine(machine: &Machine, reported: Option<Node>, arrival: Arrival) -> N
         predict(&mut node, machine);
         node.subnet = machine.subnet().map(str::to_owned);
     }
-    node.taints.retain(|taint| ![names::RESERVED_TAINT, names::UNREGISTERED_TAINT].contains(&&*taint.key));
+    let is_passing = |key: &str| [names::RESERVED_TAINT, names::UNREGISTERED_TAINT, names::QUEUED_TAINT].contains(&key);
+    node.taints.retain(|taint| !is_passing(&taint.key));
+    let is_spare = machine.warm_state() == Some(WarmState::Preparing);
     let is_down = arrival != Arrival::Joining && node.state == NodeState::NotReady;
     node.state = if machine.is_leaving() || node.state == NodeState::Leaving || status.upkeep.departure.is_some() {
         NodeState::Leaving
     } else if is_down || spec.drain {
         // A node that drains for a reboot comes back, so nothing is launched for the pods that it still has.
         NodeState::NotReady
-    } else if arrival == Arrival::Complete {
+    } else if arrival == Arrival::Complete && !is_spare {
         NodeState::Ready
     } else {
         NodeState::Booting
@@ -61,10 +63,34 @@ pub fn machine(machine: &Machine, reported: Option<Node>, arrival: Arrival) -> N
     Node {
         pool: Some(spec.provisioner.clone()),
         disk_price: Price::from_micros(spec.disk_micro_dollars),
-        created: status.reached(Stage::Launched).unwrap_or(machine.created_at()),
+        // A start counts as a launch, but makes the instance no younger.
+        created: status.reached(Stage::Launched).filter(|_| status.warm.is_none()).unwrap_or(machine.created_at()),
+        cordoned: node.cordoned || is_spare || status.upkeep.closed_since.is_some(),
+        closed_since: status.upkeep.closed_since.as_ref().map(|since| since.0),
+        queued: status.upkeep.queued.is_some() && !machine.is_departing(),
         quiet_since: status.reached(Stage::Usable).max(rebooted).unwrap_or(node.quiet_since),
         ..node
     }
+}
+
+/// A stopped instance, or a spare that is being prepared, as the node that it would be.
+pub fn stopped(machine: &Machine) -> Option<Node> {
+    matches!(machine.warm_state()?, WarmState::Stopped | WarmState::Preparing).then(|| warm(machine))?
+}
+
+/// The same for any instance that is in the warm pool or on its way there.
+pub fn warm(machine: &Machine) -> Option<Node> {
+    let warm = machine.status.warm.as_ref().filter(|_| !machine.is_given_up() && machine.started_at().is_none())?;
+    let state = if warm.state == WarmState::Stopped { NodeState::Ready } else { NodeState::Booting };
+    Some(Node { state, cordoned: false, quiet_since: warm.since.0, ..self::machine(machine, None, Arrival::Joining) })
+}
+
+/// The Machines that were launched for a merge whose later stages are still to come.
+pub fn awaits_later_stages<'a>(
+    machines: impl Iterator<Item = &'a Machine> + Clone,
+) -> impl Iterator<Item = &'a Machine> {
+    let moves: BTreeSet<_> = machines.clone().filter_map(|it| Some(&it.status.upkeep.queued.as_ref()?.id)).collect();
+    machines.filter(move |it| it.status.upkeep.launched_by.as_ref().is_some_and(|by| moves.contains(&by.id)))
 }
 
 /// The Machines that were launched by a move whose old Machines, in the same Provisioner, are still there.

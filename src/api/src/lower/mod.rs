@@ -7,6 +7,7 @@ mod attribution;
 mod budget;
 mod cni;
 mod demand;
+mod deployment;
 mod draft;
 mod intern;
 mod machine;
@@ -15,6 +16,7 @@ mod pod;
 mod rollout;
 mod selector;
 mod storage;
+mod takeover;
 mod topology;
 
 pub use admission::Admission;
@@ -22,15 +24,17 @@ pub(crate) use attribution::pool_names;
 pub use attribution::{attribute, list_price};
 pub use budget::pod_budget;
 pub use cni::WindowsNetworking;
+pub use deployment::surge_obstacle;
 pub(crate) use draft::Draft;
 pub(crate) use intern::Interner;
-pub use machine::{Arrival, machine, replacements};
+pub use machine::{Arrival, awaits_later_stages, machine, replacements, stopped, warm};
 pub use node::{namespace_labels, node, volume_limits};
 pub(crate) use pod::namespace_of;
 pub use pod::{LoweredPod, Lowerer};
 pub use rollout::{Pacing, Progress, Tally};
 pub(crate) use selector::label_selector;
 pub use storage::Storage;
+pub use takeover::{TAKEOVER, Takeover};
 
 use crate::Fault;
 

@@ -7,6 +7,8 @@ use k8s_openapi::api::storage::v1::CSINode;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use mullion_model::{Effect, Labels, Node, NodeState, Resources, Taint, names};
 
+use super::Takeover;
+
 /// Mirrors a cordon, and outlasts it by a moment.
 const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
@@ -20,7 +22,10 @@ pub fn node(node: &core::Node) -> Node {
     let ready = conditions.find(|condition| condition.type_ == "Ready" && condition.status == "True");
     let created = metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
     let ready_since = ready.and_then(|ready| ready.last_transition_time.as_ref());
-    let is_opening = metadata.annotations.as_ref().is_some_and(|all| all.contains_key(names::DAEMONS_FIRST));
+    let is_opening = metadata
+        .annotations
+        .as_ref()
+        .is_some_and(|all| all.contains_key(names::DAEMONS_FIRST) || all.contains_key(names::SPARE));
     let cordoned = spec.is_some_and(|spec| spec.unschedulable == Some(true)) && !is_opening;
     let taint = |taint: &core::Taint| {
         let effect = Effect::from_name(&taint.effect).filter(|_| cordoned || taint.key != CORDON_TAINT)?;
@@ -40,7 +45,10 @@ pub fn node(node: &core::Node) -> Node {
         cordoned,
         created,
         quiet_since: ready_since.map_or(created, |time| time.0.max(created)),
-        do_not_disrupt: annotated(names::DO_NOT_DISRUPT),
+        marked: annotated(names::REPLACE),
+        closed_since: (Takeover::of(metadata) == Some(Takeover::Closed)).then_some(created),
+        do_not_disrupt: annotated(names::DO_NOT_DISRUPT) || annotated(names::SCALE_DOWN_DISABLED),
+        scale_down_disabled: annotated(names::SCALE_DOWN_DISABLED),
         do_not_consolidate: annotated(names::DO_NOT_CONSOLIDATE),
         ..Node::default()
     }

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::apps::v1 as apps;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use mullion_model::{DaemonSet, Labels, Pod, PodKind, PodSpec, names};
+use mullion_model::{DaemonSet, Labels, Pod, PodKind, PodSpec, Work, names};
 
 use super::{Admission, Draft, Interner};
 use crate::Fault;
@@ -94,6 +94,14 @@ impl Lowerer {
         let condition = |kind: &str| status?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind);
         let started = status.and_then(|status| status.start_time.as_ref()).map(|time| time.0);
         let (protected_by, protected_until) = protection(annotation, started, now);
+        let ends = matches!(spec.restart_policy.as_deref(), Some("Never" | "OnFailure"));
+        let work = match (annotation(names::SAFE_TO_EVICT), owner) {
+            (Some("true"), _) => Work::Repeatable,
+            (Some("false"), _) => Work::Unsafe,
+            (_, None) => Work::Unowned,
+            (_, Some(owner)) if ends || owner.kind == "Job" => Work::Job,
+            _ => Work::Repeatable,
+        };
         let mut node = |name: Option<&String>| name.filter(|name| !name.is_empty()).map(|it| self.texts.share_text(it));
         let pod = Pod {
             node: node(spec.node_name.as_ref()),
@@ -107,6 +115,7 @@ impl Lowerer {
             ready: condition("Ready").is_some_and(|ready| ready.status == "True"),
             terminating: metadata.deletion_timestamp.is_some(),
             protected_by,
+            work,
             name,
         };
         let refused = condition("PodScheduled").is_some_and(|it| it.reason.as_deref() == Some("Unschedulable"));

@@ -3,6 +3,7 @@
 mod resources;
 mod spec;
 mod status;
+mod warm;
 
 use std::borrow::Cow;
 
@@ -17,6 +18,7 @@ pub use resources::ResourceList;
 use spec::Declared;
 pub use spec::MachineSpec;
 pub use status::{InstanceRecord, MachineStatus, Offer, Phase, Seats, Stage};
+pub use warm::{Warm, WarmState};
 
 /// Annotation with an RFC 3339 time. The Machine's drain ends by then, whatever protects the node's pods.
 pub const DRAIN_DEADLINE: &str = "mullion.sh/drain-deadline";
@@ -83,8 +85,13 @@ impl Machine {
         self.status.reached(Stage::Usable).is_some()
     }
 
-    /// Whether it has been deleted, or is about to be.
+    /// Whether its node is going or has gone: it is given up, or its instance is to be stopped.
     pub fn is_leaving(&self) -> bool {
+        self.is_given_up() || self.is_parked()
+    }
+
+    /// Whether it has been deleted, or is about to be.
+    pub fn is_given_up(&self) -> bool {
         self.deleted_at().is_some()
             || self.status.failure().is_some()
             || self.status.reached(Stage::Terminated).is_some()
@@ -102,7 +109,7 @@ impl Machine {
 
     /// Whether its node must take no new pods: it is draining, or a move is to remove it.
     pub fn is_departing(&self) -> bool {
-        self.is_draining() || self.status.upkeep.departure.is_some()
+        (self.is_draining() || self.status.upkeep.departure.is_some()) && !self.is_stopped()
     }
 
     /// The subnet of its instance, or the one that it is most likely to be launched in.
@@ -111,6 +118,12 @@ impl Machine {
         let requested = || status.request.as_ref()?.options().min_by_key(|(_, option)| option.priority);
         let planned = || requested().map(|(_, it)| &it.subnet_id).or(status.offers.first().map(|it| &it.subnet_id));
         status.instance.as_ref().map(|instance| &instance.subnet_id).or_else(planned).map(String::as_str)
+    }
+
+    /// Its phase as its status shows it. An instance that is stopping or stopped has none.
+    pub fn shown_phase(&self) -> Option<Phase> {
+        let is_off = matches!(self.warm_state(), Some(WarmState::Stopping | WarmState::Stopped));
+        (!is_off || self.is_given_up()).then(|| self.phase())
     }
 
     /// The word for where it is now.

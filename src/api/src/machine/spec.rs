@@ -27,6 +27,7 @@ use crate::provisioner::NodeTaint;
     printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
     printcolumn(name = "Node", type_ = "string", json_path = ".status.nodeName"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Warm", type_ = "string", json_path = ".status.warm.state"),
     printcolumn(name = "Instance", type_ = "string", json_path = ".status.instance.id", priority = 1),
     printcolumn(name = "Image", type_ = "string", json_path = ".status.instance.imageId", priority = 1)
 )]

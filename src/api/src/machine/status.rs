@@ -1,10 +1,12 @@
 //! How far a Machine has come. A restarted controller resumes from this alone.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ResourceList;
+use super::{ResourceList, Warm};
 use crate::condition::{Condition, Conditions, Truth};
 use crate::launch::LaunchRequest;
 use crate::upkeep::MachineUpkeep;
@@ -16,7 +18,7 @@ const MISFIT: &str = "Misfit";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MachineStatus {
-    /// The conditions in a word.
+    /// The conditions in a word. A Machine whose instance is stopping or stopped has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub phase: Option<Phase>,
     /// `Launched`, `Registered`, `Usable`, `Drained` and `Terminated`, each false with the cause while it is awaited;
@@ -38,6 +40,9 @@ pub struct MachineStatus {
     /// The fingerprint of the NodeTemplate that it was planned from.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub template_hash: String,
+    /// A short fingerprint of each of their fields, to tell which one has changed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub field_hashes: BTreeMap<String, String>,
     /// The security groups that the request gives the instance.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub security_group_ids: Vec<String>,
@@ -53,6 +58,12 @@ pub struct MachineStatus {
     /// The first 20 of the workloads and single pods that it was launched for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub launched_for: Vec<String>,
+    /// The latest 100 images that its node has been made to pull.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pulled_images: Vec<String>,
+    /// Its part in the warm pool, if it has ever had one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warm: Option<Warm>,
     /// Moves, notices and reboots.
     #[serde(default, skip_serializing_if = "MachineUpkeep::is_empty")]
     pub upkeep: MachineUpkeep,

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::storage::v1::CSINode;
 use mullion_model::{DisruptionReason, Market, Node, NodeState, Pool, Price, Replacement, Requirement, Shape, names};
 
-use crate::lower::Arrival;
+use crate::lower::{Arrival, Takeover};
 use crate::manifest::{Diagnostic, Diagnostics};
 use crate::{Current, Machine, Recipe, lower};
 
@@ -22,6 +22,7 @@ pub(super) struct Fleet {
     sketches: BTreeSet<Arc<str>>,
     volume_limits: BTreeMap<String, BTreeMap<String, u32>>,
     machines: BTreeMap<String, Machine>,
+    takeovers: BTreeMap<Arc<str>, Takeover>,
     /// When a movable pod last came to each node.
     arrivals: BTreeMap<Arc<str>, Timestamp>,
 }
@@ -40,6 +41,7 @@ impl Fleet {
         if status.is_none_or(|status| status.node_info.is_none()) {
             self.sketches.insert(node.name.clone());
         }
+        self.takeovers.extend(Takeover::of(&written.metadata).map(|phase| (node.name.clone(), phase)));
         self.nodes.insert(node.name.clone(), node);
     }
 
@@ -53,6 +55,25 @@ impl Fleet {
 
     pub fn machines(&self) -> &BTreeMap<String, Machine> {
         &self.machines
+    }
+
+    /// The stopped instances that the controller would start.
+    pub fn stopped(&self, recipes: &[Recipe]) -> Vec<Arc<Node>> {
+        let is_current = |machine: &&Machine| {
+            let recipe = recipes.iter().find(|recipe| recipe.name() == machine.spec.provisioner);
+            recipe.is_some_and(|recipe| recipe.drift(machine, &Current::default()).is_none())
+        };
+        self.machines
+            .values()
+            .filter(|it| it.status.warm.is_some())
+            .filter(is_current)
+            .filter_map(lower::stopped)
+            .map(Arc::new)
+            .collect()
+    }
+
+    pub fn takeovers(&self) -> u32 {
+        self.takeovers.values().filter(|phase| phase.is_moving()).count() as u32
     }
 
     pub fn note_arrival(&mut self, node: &Arc<str>, time: Timestamp) {
@@ -98,13 +119,17 @@ impl Fleet {
         for (name, node) in &mut self.nodes {
             node.volume_limits.extend(self.volume_limits.remove(&**name).unwrap_or_default());
             // A Machine's own record tells a removal from a reboot.
-            if !machines.contains_key(&**name) && node.taints.iter().any(|it| LEAVING_TAINTS.contains(&it.key.as_str()))
+            if !machines.contains_key(&**name)
+                && node.closed_since.is_none()
+                && node.taints.iter().any(|it| LEAVING_TAINTS.contains(&it.key.as_str()))
             {
                 node.state = NodeState::Leaving;
             }
         }
         machines.values().for_each(|machine| self.apply_machine(machine));
-        for replacement in lower::replacements(machines.values().copied()) {
+        for replacement in lower::replacements(machines.values().copied())
+            .chain(lower::awaits_later_stages(machines.values().copied()))
+        {
             self.nodes.entry(node_name(replacement).into()).and_modify(|node| node.receiving = true);
         }
         let mut unpriced = BTreeMap::<String, usize>::new();

@@ -104,6 +104,8 @@ impl Manifests {
             let rollout = sources.status(recipe.name()).and_then(|status| status.rollout);
             rollouts.apply(recipe, rollout, &mut Arc::make_mut(pool).disruption, snapshot.now);
         }
+        snapshot.stopped = inventory.fleet.stopped(&definitions.recipes);
+        snapshot.takeovers = inventory.fleet.takeovers();
         snapshot.nodes =
             inventory.fleet.into_nodes(&definitions.recipes, &snapshot.pools, setting.market, &mut diagnostics);
         inventory.revisions.mark(
@@ -114,6 +116,7 @@ impl Manifests {
         );
         snapshot.pod_budgets = budgets::settle(inventory.budgets, &snapshot.pods);
         snapshot.namespaces = inventory.namespaces;
+        snapshot.surge_obstacles = inventory.surge_obstacles;
         let mut assumptions = BTreeMap::new();
         snapshot.claims =
             inventory.storage.expected_claims(|class, what| assumptions.extend([(class.to_owned(), what)]));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use mullion_model::Pod;
+use mullion_model::{Pod, Work};
 
 use super::expand::{Mould, Series, Single};
 use super::inventory::{Inventory, check_name};
@@ -85,6 +85,13 @@ impl Inventory {
             None => self.mould(&metadata, spec, None, workload.spec_path)?,
         };
         (mould.pod.name, mould.pod.owner) = (name, Some(Arc::from(id.as_str())));
+        if mould.pod.work == Work::Unowned {
+            let ends = matches!(spec.and_then(|spec| spec.restart_policy.as_deref()), Some("Never" | "OnFailure"));
+            mould.pod.work =
+                if ends || matches!(kind, Kind::Job | Kind::CronJob) { Work::Job } else { Work::Repeatable };
+        }
+        self.surge_obstacles
+            .extend(workload.surge_obstacle.map(|why| (format!("{namespace}/{}", mould.pod.name), why)));
         if kind == Kind::DaemonSet {
             self.daemon_sets.insert(id, mould);
             return Ok(());

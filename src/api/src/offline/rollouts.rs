@@ -21,20 +21,22 @@ pub(super) struct Rollouts<'a> {
     /// By owner. Most inputs have no roll-out, and never need them.
     tallies: OnceCell<HashMap<&'a str, Tally>>,
     /// By Provisioner.
-    surplus: HashMap<&'a str, u32>,
+    replacements: HashMap<&'a str, Vec<&'a Machine>>,
 }
 
 impl<'a> Rollouts<'a> {
     pub fn new(machines: &'a BTreeMap<String, Machine>, pods: &'a [Arc<Pod>]) -> Self {
-        let mut surplus = HashMap::new();
-        for machine in lower::replacements(machines.values()).filter(|it| Arrival::of(it) == Arrival::Complete) {
-            *surplus.entry(machine.spec.provisioner.as_str()).or_default() += 1;
+        let mut replacements = HashMap::<_, Vec<_>>::new();
+        for machine in lower::replacements(machines.values()) {
+            replacements.entry(machine.spec.provisioner.as_str()).or_default().push(machine);
         }
-        Self { machines, pods, tallies: OnceCell::new(), surplus }
+        Self { machines, pods, tallies: OnceCell::new(), replacements }
     }
 
     pub fn apply(&self, recipe: &Recipe, rollout: Option<Rollout>, policy: &mut DisruptionPolicy, now: Timestamp) {
-        policy.surplus = self.surplus.get(recipe.name()).copied().unwrap_or(0);
+        let replacements = self.replacements.get(recipe.name()).map_or(&[][..], Vec::as_slice);
+        policy.replacements = replacements.len() as u32;
+        policy.surplus = replacements.iter().filter(|it| Arrival::of(it) == Arrival::Complete).count() as u32;
         // A revision is the two hashes, and then images that only AWS knows.
         let hashes = [&recipe.hashes().provisioner, &recipe.hashes().template];
         let is_current = |revision: &str| revision.split(' ').take(2).eq(hashes);

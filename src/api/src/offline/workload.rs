@@ -25,6 +25,8 @@ pub(super) struct Workload {
     pub bounds: Option<Bounds>,
     pub loan: Option<Loan>,
     pub first_index: i32,
+    /// Why a restart of a Deployment would take its old pod down first.
+    pub surge_obstacle: Option<&'static str>,
     pub claim_templates: Vec<core::PersistentVolumeClaim>,
 }
 
@@ -44,7 +46,8 @@ impl Workload {
             Kind::Deployment => {
                 let apps::Deployment { metadata, spec, .. } = document.decode(diagnostics)?;
                 let spec = spec.unwrap_or_default();
-                let mut workload = Self::new(metadata, spec.template, spec.replicas);
+                let surge_obstacle = crate::lower::surge_obstacle(&spec);
+                let mut workload = Self { surge_obstacle, ..Self::new(metadata, spec.template, spec.replicas) };
                 workload.label_revision(REVISION_LABEL);
                 workload
             }
@@ -100,6 +103,7 @@ impl Workload {
             bounds: None,
             loan: None,
             first_index: 0,
+            surge_obstacle: None,
             claim_templates: Vec::new(),
         }
     }

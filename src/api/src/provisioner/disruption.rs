@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::scalar::{Period, Share};
+use crate::scalar::{Amount, Period, Share};
 
 /// Removing and replacing nodes to lower the price.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +22,32 @@ pub struct Consolidation {
     /// The time within which a move's saving must cover running the old and new nodes side by side. Default 4h.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub payback_period: Option<Period>,
+    /// What one eviction is taken to cost, in US dollars. A move must save that much for each pod that it evicts, within
+    /// the time that its saving is likely to last. Default 0.02 on Linux, 0.10 on Windows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub eviction_price: Option<Amount>,
+}
+
+/// What a voluntary move does with a workload's only replica.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum SoleReplicas {
+    /// Evict it like any other pod.
+    Evict,
+    /// Restart its Deployment, so that the new pod is Ready before the old one goes.
+    Surge,
+    /// Leave its node out of consolidation.
+    Keep,
+}
+
+/// What deleting a Provisioner does to its nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum DeletionPolicy {
+    /// Drain them all at once.
+    Immediate,
+    /// Remove them within the budgets, replacement first, and evict no pod that has nowhere to go.
+    Careful,
 }
 
 /// Replacing nodes that no longer match.
@@ -43,12 +69,15 @@ pub struct Budget {
     /// The reasons that the budget covers. Default all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reasons: Vec<BudgetReason>,
-    /// When the budget comes into force: five cron fields or a name such as `@daily`, in UTC. Default always.
+    /// When the budget comes into force: five cron fields or a name such as `@daily`. Default always.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schedule: Option<String>,
     /// How long it then stays in force. Given together with `schedule`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration: Option<Period>,
+    /// The time zone of `schedule`, such as `Europe/Berlin`. Default UTC.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<String>,
 }
 
 /// Why a node is disrupted voluntarily.

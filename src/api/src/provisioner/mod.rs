@@ -4,21 +4,26 @@ mod disruption;
 mod kubelet;
 mod scheduling;
 mod status;
+mod warm_pool;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use kube::CustomResource;
-use mullion_model::names;
+use mullion_model::{Os, names};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use disruption::{Budget, BudgetReason, Consolidation, Drift, Reboot, RebootPolicy, Repair};
+pub use disruption::{
+    Budget, BudgetReason, Consolidation, DeletionPolicy, Drift, Reboot, RebootPolicy, Repair, SoleReplicas,
+};
 pub use kubelet::KubeletConfiguration;
 pub use scheduling::{
-    Headroom, Limits, MinValuesPolicy, NodeRequirement, NodeTaint, PreferencePolicy, RequirementOperator, TaintEffect,
+    Batching, Headroom, Limits, MinValuesPolicy, NodeRequirement, NodeTaint, PreferencePolicy, RequirementOperator,
+    TaintEffect,
 };
 pub use status::ProvisionerStatus;
+pub use warm_pool::WarmPool;
 
 use crate::scalar::{Period, length};
 use crate::template::NodeTemplateSpec;
@@ -40,7 +45,9 @@ pub(crate) const LONGEST_NAME: usize = 63;
     printcolumn(name = "Nodes", type_ = "integer", json_path = ".status.nodes"),
     printcolumn(name = "USD/hour", type_ = "string", json_path = ".status.hourlyPrice"),
     printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Outdated", type_ = "integer", json_path = ".status.outdatedNodes"),
+    printcolumn(name = "Stopped", type_ = "integer", json_path = ".status.stoppedInstances")
 )]
 #[serde(rename_all = "camelCase")]
 pub struct ProvisionerSpec {
@@ -89,6 +96,12 @@ pub struct ProvisionerSpec {
     #[schemars(length(max = 50))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub headroom: Vec<Headroom>,
+    /// Instances that are kept stopped, so that pods wait for a start instead of a boot and a pull.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warm_pool: Option<WarmPool>,
+    /// How long pending pods are gathered before nodes are launched for them. Default: the controller's settings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batching: Option<Batching>,
     /// Remove a node once it has been empty for this long. Unset, empty nodes stay. Excludes `consolidation.enabled`.
     #[schemars(range(min = 0))]
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -108,7 +121,20 @@ pub struct ProvisionerSpec {
     #[schemars(length(max = 50))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budgets: Option<Vec<Budget>>,
-    /// The longest a drain may take. After it, pods are deleted whatever protects them. Unset, a drain waits for ever.
+    /// What a voluntary move does with a workload's only replica. `Evict`, the default, takes it down until its successor
+    /// is Ready. `Surge` restarts its Deployment, so that the successor is Ready first. `Keep` leaves its node out of
+    /// consolidation, as `Surge` does for a pod that cannot surge.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sole_replicas: Option<SoleReplicas>,
+    /// Whether a move waits until the nodes that its pods go to have pulled their images. Default: true on Windows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_before_moves: Option<bool>,
+    /// What deleting the Provisioner does. `Immediate`, the default, drains all its nodes at once. `Careful` removes
+    /// them within its budgets, and only when their pods have somewhere to go.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletion_policy: Option<DeletionPolicy>,
+    /// The longest a drain may take. After it, pods are deleted whatever protects them. It is also the longest that a
+    /// node which is due and closed waits for pods that must not be evicted. Unset, both wait for ever.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub termination_grace_period: Option<Period>,
     /// What to do with a node whose `RebootRequired` condition is true.
@@ -179,6 +205,11 @@ impl ProvisionerSpec {
     /// Whether drifted nodes are replaced.
     pub fn replaces_drifted(&self) -> bool {
         self.drift.as_ref().is_some_and(|drift| drift.enabled)
+    }
+
+    /// Whether a move has its pods' images pulled first, on nodes of this operating system.
+    pub fn pulls_before_moves(&self, os: Os) -> bool {
+        self.pull_before_moves.unwrap_or(os == Os::Windows)
     }
 
     /// The longest a drain may take.

@@ -6,7 +6,7 @@ use mullion_model::{Effect, Operator, Requirement, Taint};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::scalar::Amount;
+use crate::scalar::{Amount, Period, Share};
 
 /// A rule about one node label.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -169,6 +169,23 @@ pub struct Limits {
     /// The most nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<u32>,
+    /// How many replacement nodes may exist above these ceilings until the nodes that they replace have gone: a count, or
+    /// a percentage of the Provisioner's nodes that is rounded up. Default 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub surge: Option<Share>,
+}
+
+/// How long pending pods are gathered, so that those which come together are packed together.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Batching {
+    /// Nodes are launched when no new pod has come for this long.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_duration: Option<Period>,
+    /// Nodes are launched when the first pod has waited this long, even if more keep coming.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_duration: Option<Period>,
 }
 
 /// Room for a number of pods of one shape.
@@ -184,4 +201,13 @@ pub struct Headroom {
     /// The labels of the nodes to keep the room on, such as a Windows build or a zone.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub node_selector: BTreeMap<String, String>,
+    /// When the entry comes into force: five cron fields or a name such as `@daily`. Default always.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<String>,
+    /// How long it then stays in force. Given together with `schedule`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration: Option<Period>,
+    /// The time zone of `schedule`, such as `Europe/Berlin`. Default UTC.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<String>,
 }

@@ -14,7 +14,8 @@ use crate::upkeep::Rollout;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ProvisionerStatus {
-    /// `Ready` is false, with the cause, while the Provisioner can launch nothing.
+    /// `Ready` is false, with the cause, while the Provisioner can launch nothing. `WarmPoolReady` is false
+    /// while its warm pool stands aside.
     #[serde(default, skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,
     /// The number of its nodes, booting ones included.
@@ -29,6 +30,18 @@ pub struct ProvisionerStatus {
     /// What their instances cost, in US dollars an hour.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hourly_price: Option<String>,
+    /// How many of its nodes differ from those that it would launch now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outdated_nodes: Option<u32>,
+    /// How they differ, with the number of nodes for each way.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub outdated_because: BTreeMap<String, u32>,
+    /// How many instances its warm pool keeps stopped. They are not among `nodes`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped_instances: Option<u32>,
+    /// What their disks cost, in US dollars an hour.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped_hourly_price: Option<String>,
     /// When the number of nodes last changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_scale_time: Option<Time>,

@@ -1,6 +1,6 @@
 //! Whether a node still is what its Provisioner and template would launch today.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Recipe, hash};
 use crate::Machine;
@@ -35,11 +35,14 @@ impl Recipe {
         let (status, hashes) = (&machine.status, self.hashes());
         let instance = status.instance.as_ref()?;
         if hash::differs(&status.provisioner_hash, &hashes.provisioner) {
-            let fields = "labels, annotations, taints or kubelet settings";
+            let fields = self.changed_fields(machine, "Provisioner.");
+            let fields = fields.as_deref().unwrap_or("labels, annotations, taints or kubelet settings");
             return drifted("ProvisionerChanged", format!("the {fields} of Provisioner {} have changed", self.name()));
         }
         if hash::differs(&status.template_hash, &hashes.template) {
-            return drifted("TemplateChanged", format!("NodeTemplate {} has changed", self.template_name()));
+            let fields =
+                self.changed_fields(machine, "NodeTemplate.").map(|it| format!(" in {it}")).unwrap_or_default();
+            return drifted("TemplateChanged", format!("NodeTemplate {} has changed{fields}", self.template_name()));
         }
         let label = |key: &str| self.labels.get(key).or_else(|| machine.metadata.labels.as_ref()?.get(key));
         let mut requirements = self.requirements.iter();
@@ -60,5 +63,18 @@ impl Recipe {
             return drifted("SecurityGroupsChanged", format!("new nodes get the security groups {wanted}"));
         }
         None
+    }
+
+    /// The fingerprints of single fields, for a Machine to keep.
+    pub fn field_hashes(&self) -> BTreeMap<String, String> {
+        hash::of_fields(&self.provisioner.spec, &self.template.spec)
+    }
+
+    /// `None` for a Machine that has kept none.
+    fn changed_fields(&self, machine: &Machine, kind: &str) -> Option<String> {
+        let (stored, current) = (&machine.status.field_hashes, self.field_hashes());
+        let changed = stored.keys().chain(current.keys()).filter(|field| stored.get(*field) != current.get(*field));
+        let changed: BTreeSet<&str> = changed.filter_map(|field| field.strip_prefix(kind)).collect();
+        (!stored.is_empty() && !changed.is_empty()).then(|| Vec::from_iter(changed).join(", "))
     }
 }

@@ -30,6 +30,26 @@ impl Hashes {
     }
 }
 
+/// A short fingerprint of each field that is set, as `Kind.field`. They only say which field has changed.
+pub(super) fn of_fields(provisioner: &ProvisionerSpec, template: &NodeTemplateSpec) -> BTreeMap<String, String> {
+    let mut fields = BTreeMap::new();
+    for (kind, mut settings) in [("Provisioner", of_provisioner(provisioner)), ("NodeTemplate", of_template(template))]
+    {
+        drop_unset(&mut settings);
+        for (key, value) in settings.as_object().into_iter().flatten() {
+            let field = match key.as_str() {
+                "kubelet" => "kubeletConfiguration",
+                "family" => "amiFamily",
+                "disks" => "blockDeviceMappings",
+                "metadata" => "metadataOptions",
+                same => same,
+            };
+            fields.insert(format!("{kind}.{field}"), digest(value.clone())[VERSION.len() + 1..][..6].to_owned());
+        }
+    }
+    fields
+}
+
 /// Fingerprints of different versions say nothing about each other.
 pub(super) fn differs(stored: &str, current: &str) -> bool {
     stored.split_once(':').is_some_and(|(version, _)| version == VERSION) && stored != current

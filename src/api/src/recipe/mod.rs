@@ -10,6 +10,7 @@ mod pool;
 mod requirements;
 mod shapes;
 mod sizing;
+mod warm_pool;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -58,6 +59,7 @@ impl Recipe {
         }
         let template = template.as_used_by(&provisioner.spec);
         faults.provisioner.extend(requirements::contradictions(&provisioner.spec, &template));
+        faults.provisioner.extend(warm_pool::contradictions(&provisioner.spec, &template));
         let labels = requirements::labels(provisioner.metadata.name.as_deref().unwrap_or_default(), &provisioner.spec);
         match blueprint::build(&provisioner.spec, &template.spec, &labels, None) {
             Ok(blueprint) if faults.provisioner.is_empty() => Ok(Self {

@@ -3,12 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, tz::TimeZone};
 use mullion_model as model;
-use mullion_model::{Allowance, DisruptionPolicy, DisruptionReason, Os, PodSpec, Requirement, Requirements, Resources};
+use mullion_model::{
+    Allowance, DisruptionPolicy, DisruptionReason, Os, PodSpec, Price, Requirement, Requirements, Resources,
+    ScheduledRoom,
+};
 
-use crate::provisioner::{Budget, BudgetReason, Consolidation, Headroom, Limits, ProvisionerSpec};
-use crate::scalar::{Share, length};
+use crate::provisioner::{
+    Budget, BudgetReason, Consolidation, Headroom, Limits, ProvisionerSpec, SoleReplicas, WarmPool,
+};
+use crate::scalar::{Period, Share, length};
 
 fn signed(duration: Duration) -> SignedDuration {
     SignedDuration::try_from(duration).unwrap_or(SignedDuration::MAX)
@@ -18,7 +23,16 @@ pub(super) fn limits(limits: &Limits) -> model::Limits {
     let amounts = limits.resources.iter();
     let amounts =
         amounts.filter_map(|(name, amount)| Some((name.clone(), Resources::amount(name, amount.quantity()?))));
-    model::Limits { resources: amounts.collect(), nodes: limits.nodes }
+    model::Limits { resources: amounts.collect(), nodes: limits.nodes, surge: allowance(&limits.surge) }
+}
+
+pub(super) fn warm_pool(warm: &WarmPool) -> Option<model::WarmPool> {
+    let (spares, max_instances) = (warm.spares.iter().map(scheduled_room).collect(), warm.max_instances.unwrap_or(20));
+    (warm.reuse || !warm.spares.is_empty()).then_some(model::WarmPool { spares, reuse: warm.reuse, max_instances })
+}
+
+pub(super) fn scheduled_room(room: &Headroom) -> ScheduledRoom {
+    ScheduledRoom::new(headroom(room), window(&room.schedule, &room.duration, &room.time_zone))
 }
 
 pub(super) fn headroom(headroom: &Headroom) -> model::Headroom {
@@ -38,6 +52,18 @@ pub(super) fn disruption(spec: &ProvisionerSpec, os: Os) -> DisruptionPolicy {
         expire_after: spec.expire_after().map(signed),
         consolidation: settings.map(|settings| consolidation(settings, os)),
         budgets: spec.budgets.as_deref().unwrap_or(&[Budget::default()]).iter().map(budget).collect(),
+        eviction_price: settings.and_then(|it| it.eviction_price.as_ref()?.dollars()).unwrap_or(match os {
+            Os::Linux => Price::from_micros(20_000),
+            Os::Windows => Price::from_micros(100_000),
+        }),
+        may_merge_in_stages: true,
+        may_drain_first: true,
+        longest_hold: spec.drain_deadline().map(signed),
+        sole_replicas: match spec.sole_replicas {
+            None | Some(SoleReplicas::Evict) => model::SoleReplicas::Evict,
+            Some(SoleReplicas::Surge) => model::SoleReplicas::Surge,
+            Some(SoleReplicas::Keep) => model::SoleReplicas::Keep,
+        },
         ..DisruptionPolicy::default()
     }
 }
@@ -53,14 +79,19 @@ fn consolidation(settings: &Consolidation, os: Os) -> model::Consolidation {
 }
 
 fn budget(budget: &Budget) -> model::Budget {
-    let allowance = match budget.nodes.as_ref().and_then(Share::get) {
-        Some((percent, true)) => Allowance::Percent(percent),
-        Some((count, false)) => Allowance::Nodes(count),
-        None => model::Budget::default().allowance,
-    };
-    let window = budget.schedule.as_ref().zip(length(&budget.duration));
-    let window = window.and_then(|(schedule, duration)| model::Window::new(schedule, signed(duration)).ok());
+    let allowance = allowance(&budget.nodes).unwrap_or(model::Budget::default().allowance);
+    let window = window(&budget.schedule, &budget.duration, &budget.time_zone);
     model::Budget { allowance, reasons: budget.reasons.iter().map(reason).collect(), window }
+}
+
+fn allowance(share: &Option<Share>) -> Option<Allowance> {
+    let (number, is_percentage) = share.as_ref()?.get()?;
+    Some(if is_percentage { Allowance::Percent(number) } else { Allowance::Nodes(number) })
+}
+
+fn window(schedule: &Option<String>, duration: &Option<Period>, zone: &Option<String>) -> Option<model::Window> {
+    let zone = zone.as_deref().map_or(Some(TimeZone::UTC), |zone| TimeZone::get(zone).ok())?;
+    Some(model::Window::new(schedule.as_ref()?, signed(length(duration)?)).ok()?.in_zone(zone))
 }
 
 fn reason(reason: &BudgetReason) -> DisruptionReason {

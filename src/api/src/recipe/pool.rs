@@ -66,7 +66,14 @@ impl Recipe {
             excluded: excluded.into(),
             measured_types: sizing.measured_types(),
             disruption: policy::disruption(spec, self.blueprint.family().os()),
-            headroom: spec.headroom.iter().map(policy::headroom).collect(),
+            headroom: spec.headroom.iter().filter(|it| it.schedule.is_none()).map(policy::headroom).collect(),
+            scheduled_headroom: spec
+                .headroom
+                .iter()
+                .filter(|it| it.schedule.is_some())
+                .map(policy::scheduled_room)
+                .collect(),
+            warm_pool: spec.warm_pool.as_ref().and_then(policy::warm_pool),
             ..Pool::default()
         }
     }

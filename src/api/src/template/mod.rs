@@ -152,6 +152,10 @@ pub struct NodeTemplateSpec {
     /// type, the first counts. Real nodes overrule it. It sets nothing up on a node, and changing it replaces none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub declared_capacity: Vec<DeclaredCapacity>,
+    /// Images that each node pulls as soon as it has joined. Changing the list replaces no node.
+    #[schemars(length(max = 50))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pre_pull_images: Vec<String>,
     /// How long an instance has to become a usable node before it is replaced. Default 30m on Windows, 15m on Linux.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub registration_timeout: Option<Period>,

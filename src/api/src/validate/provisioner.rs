@@ -1,12 +1,12 @@
 //! The rules for a Provisioner.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, tz::TimeZone};
 use mullion_model::{Window, names};
 
 use super::{Faults, entry, syntax};
 use crate::fault::Fault;
 use crate::provisioner::{Budget, Headroom, LONGEST_NAME, Origin, Provisioner, ProvisionerSpec};
-use crate::scalar::{Amount, LONGEST_PERIOD};
+use crate::scalar::{Amount, LONGEST_PERIOD, Period};
 
 impl Provisioner {
     /// Everything that is wrong with the Provisioner, whatever its template.
@@ -27,9 +27,15 @@ impl Provisioner {
         for (name, amount) in spec.limits.iter().flat_map(|limits| &limits.resources) {
             faults.resource("spec.limits.resources", name, amount);
         }
-        faults.at_most("spec.headroom", &spec.headroom, 50);
-        for (index, headroom) in spec.headroom.iter().enumerate() {
-            faults.headroom(&format!("spec.headroom[{index}]"), headroom);
+        faults.share("spec.limits.surge", &spec.limits.as_ref().and_then(|limits| limits.surge.clone()));
+        faults.rooms("spec.headroom", &spec.headroom);
+        if let Some(warm) = &spec.warm_pool {
+            faults.rooms("spec.warmPool.spares", &warm.spares);
+            faults.within("spec.warmPool.maxInstances", warm.max_instances, 0, 1000);
+        }
+        if let Some(batching) = &spec.batching {
+            faults.period("spec.batching.idleDuration", &batching.idle_duration);
+            faults.period("spec.batching.maxDuration", &batching.max_duration);
         }
         faults.disruption(spec);
         faults.0
@@ -64,12 +70,18 @@ impl Faults {
         self.amount(entry(map, name), amount);
     }
 
+    fn rooms(&mut self, path: &str, rooms: &[Headroom]) {
+        self.at_most(path, rooms, 50);
+        rooms.iter().enumerate().for_each(|(index, room)| self.headroom(&format!("{path}[{index}]"), room));
+    }
+
     fn headroom(&mut self, path: &str, headroom: &Headroom) {
         self.within(format!("{path}.pods"), Some(headroom.pods), 0, 10_000);
         for (name, amount) in &headroom.requests {
             self.resource(&format!("{path}.requests"), name, amount);
         }
         self.labels(&format!("{path}.nodeSelector"), &headroom.node_selector);
+        self.schedule(path, &headroom.schedule, &headroom.duration, &headroom.time_zone);
     }
 
     fn disruption(&mut self, spec: &ProvisionerSpec) {
@@ -84,6 +96,12 @@ impl Faults {
             self.within("spec.consolidation.minimumSavingPercent", consolidation.minimum_saving_percent, 0, 100);
             self.period("spec.consolidation.quietPeriod", &consolidation.quiet_period);
             self.period("spec.consolidation.paybackPeriod", &consolidation.payback_period);
+            if let Some(Amount(text)) = consolidation.eviction_price.as_ref().filter(|it| it.dollars().is_none()) {
+                self.add(
+                    "spec.consolidation.evictionPrice",
+                    format!("{text:?} is not a price in dollars such as 0.10"),
+                );
+            }
         }
         let budgets = spec.budgets.as_deref().unwrap_or_default();
         self.at_most("spec.budgets", budgets, 50);
@@ -102,8 +120,19 @@ impl Faults {
 
     fn budget(&mut self, path: &str, budget: &Budget) {
         self.share(format!("{path}.nodes"), &budget.nodes);
-        self.period(format!("{path}.duration"), &budget.duration);
-        match (&budget.schedule, &budget.duration) {
+        self.schedule(path, &budget.schedule, &budget.duration, &budget.time_zone);
+    }
+
+    fn schedule(&mut self, path: &str, schedule: &Option<String>, duration: &Option<Period>, zone: &Option<String>) {
+        self.period(format!("{path}.duration"), duration);
+        match zone {
+            Some(zone) if TimeZone::get(zone).is_err() => {
+                self.add(format!("{path}.timeZone"), format!("{zone:?} is not a time zone such as Europe/Berlin"));
+            }
+            Some(_) => self.unless(schedule.is_some(), format!("{path}.timeZone"), "needs a schedule"),
+            None => {}
+        }
+        match (schedule, duration) {
             (Some(schedule), Some(_)) => {
                 let window = Window::new(schedule, SignedDuration::ZERO);
                 self.check(format!("{path}.schedule"), window.map(drop).map_err(|error| error.to_string()));

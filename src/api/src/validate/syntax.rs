@@ -40,6 +40,15 @@ pub(super) fn label_value(value: &str) -> Result<(), String> {
     }
 }
 
+pub(super) fn image(name: &str) -> Result<(), String> {
+    let is_valid = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.ends_with(|c: char| !"/:@".contains(c))
+        && name.len() <= 512
+        && !name.contains("//")
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
+    is_valid.then_some(()).ok_or_else(|| format!("{name:?} is not an image such as example.com/team/app:1.2"))
+}
+
 /// The key of a label, annotation, taint or resource.
 pub(super) fn qualified_name(key: &str) -> Result<(), String> {
     if key.split_once('/').map_or(is_word(key), |(domain, name)| is_domain(domain) && is_word(name)) {

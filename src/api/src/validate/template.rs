@@ -37,6 +37,10 @@ impl NodeTemplate {
         faults.tags(&spec.tags);
         faults.disks(spec);
         faults.declared_capacity(spec);
+        faults.at_most("spec.prePullImages", &spec.pre_pull_images, 50);
+        for (index, image) in spec.pre_pull_images.iter().enumerate() {
+            faults.check(format!("spec.prePullImages[{index}]"), syntax::image(image));
+        }
         let hop_limit = spec.metadata_options.as_ref().and_then(|options| options.http_put_response_hop_limit);
         faults.within("spec.metadataOptions.httpPutResponseHopLimit", hop_limit, 1, 64);
         faults.within("spec.reservedENIs", spec.reserved_enis, 0, 15);

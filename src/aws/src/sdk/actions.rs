@@ -20,6 +20,8 @@ pub(crate) struct Rate {
 const EC2_DESCRIBE: Rate = Rate { burst: 80, per_second: 15 };
 /// EC2 allows 50 and 5 for changes, and 50 and 10 for describes with neither filter nor paging.
 const EC2_OTHER: Rate = Rate { burst: 45, per_second: 4 };
+/// EC2 allows 5 and 2.
+const EC2_START: Rate = Rate { burst: 4, per_second: 2 };
 const LOOK_UP: Rate = Rate { burst: 30, per_second: 10 };
 const SLOW: Rate = Rate { burst: 10, per_second: 5 };
 const QUEUE: Rate = Rate { burst: 200, per_second: 100 };
@@ -47,6 +49,8 @@ pub(crate) const ACTIONS: &[Action] = &[
     read("ec2:DescribeSpotPriceHistory", EC2_DESCRIBE),
     read("ec2:DescribeSubnets", EC2_DESCRIBE),
     write("ec2:RebootInstances", EC2_OTHER),
+    write("ec2:StartInstances", EC2_START),
+    write("ec2:StopInstances", EC2_OTHER),
     write("ec2:TerminateInstances", EC2_OTHER),
     read("eks:DescribeAccessEntry", SLOW),
     read("eks:DescribeCluster", SLOW),

@@ -63,7 +63,7 @@ pub struct Behaviour {
     /// How long a node takes to pull each image, once [default: windows=8m,linux=20s]
     #[arg(long, value_name = "OS=TIME,...", value_delimiter = ',', value_parser = time_on_os)]
     pull_time: Vec<(Option<Os>, Duration)>,
-    /// From the start of a stopped instance until its node can take pods. No effect yet: Mullion stops no instance
+    /// From the start of a stopped instance until its node can take pods [default: 2m]
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub warm_start_time: Option<Duration>,
     /// The chance that EC2 takes a spot instance back within a day

@@ -9,7 +9,7 @@ use crate::args::{self, Format};
 use crate::failure::{Failure, Outcome, UNPLACED};
 use crate::load::{Loaded, load, plan_warning};
 use crate::output;
-use crate::report::{self, Fleet, Repricing};
+use crate::report::{self, Fleet, Repricing, WarmPools};
 
 /// The JSON of a plan, with what only the command line knows.
 #[derive(Serialize)]
@@ -21,6 +21,8 @@ struct Document<'a> {
     prices_estimated_as_of: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     fleet: Option<&'a Fleet>,
+    #[serde(skip_serializing_if = "WarmPools::is_empty")]
+    warm_pools: WarmPools,
 }
 
 pub fn plan(arguments: &args::Plan) -> Outcome {
@@ -45,7 +47,12 @@ pub fn plan(arguments: &args::Plan) -> Outcome {
         Format::Table => output::styled(&report::plan(&plan, &snapshot, fleet.as_ref(), &market))?,
         Format::Json => {
             let as_of = if let PriceSource::Estimated { as_of } = &market.source { Some(as_of.as_str()) } else { None };
-            output::json(&Document { plan: &plan, prices_estimated_as_of: as_of, fleet: fleet.as_ref() })?;
+            output::json(&Document {
+                plan: &plan,
+                prices_estimated_as_of: as_of,
+                fleet: fleet.as_ref(),
+                warm_pools: WarmPools::new(&snapshot, &plan),
+            })?;
         }
     }
     let status = if plan.unplaced.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(UNPLACED) };

@@ -45,8 +45,6 @@ pub fn simulate(arguments: &args::Simulate) -> Outcome {
 
     let mut warnings: Vec<_> = load_warnings.into_iter().map(plan_warning).collect();
     warnings.extend(prepared.iter().flat_map(|run| run.warnings.clone()));
-    let no_effect = "it has no effect yet, since Mullion stops no instance";
-    warnings.extend(behaviour.warm_start_time.map(|_| Warning::new("--warm-start-time", "NoEffect", no_effect)));
     warnings.sort();
     warnings.dedup();
     let runs = prepared.iter().zip(&histories).map(|(run, history)| Run::new(&run.name, history)).collect();

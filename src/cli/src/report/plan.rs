@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use mullion_model::{Disruption, Market, Plan, Price, Snapshot, names};
 
 use super::text::{EXAMPLES, Page, cost, count, keeps_a_node, price_note, some};
-use super::{Fleet, launches};
+use super::{Fleet, WarmPools, launches};
 use crate::output::{GOOD, HEADING};
 
 pub fn plan(plan: &Plan, snapshot: &Snapshot, fleet: Option<&Fleet>, market: &Market) -> String {
@@ -13,6 +13,7 @@ pub fn plan(plan: &Plan, snapshot: &Snapshot, fleet: Option<&Fleet>, market: &Ma
     fleet.inspect(|fleet| fleet.write(&mut page));
     launches(&mut page, plan, &market.region);
     moves(&mut page, &plan.disruptions, snapshot);
+    WarmPools::new(snapshot, plan).write(&mut page);
     page.unplaced(&plan.unplaced);
     page.warnings("Nodes that stay", plan.warnings.iter().filter(|warning| keeps_a_node(warning)));
     page.warnings("Warnings", plan.warnings.iter().filter(|warning| !keeps_a_node(warning)));
@@ -55,7 +56,7 @@ fn moves(page: &mut Page, moves: &[Disruption], snapshot: &Snapshot) {
         page.line(4, message);
     }
     let removed: BTreeSet<&str> = moves.iter().flat_map(|it| &it.remove).map(String::as_str).collect();
-    let foreign = snapshot.nodes.iter().filter(|node| !node.labels.contains_key(names::PROVISIONER));
+    let foreign = snapshot.nodes.iter().filter(|node| !node.labels.contains_key(names::PROVISIONER) && !node.marked);
     if foreign.into_iter().any(|node| removed.contains(&*node.name)) {
         page.line(2, "Moves of Karpenter's nodes are hypothetical: Mullion removes only the nodes that it launched.");
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use mullion_model::{Market, NodeState, Plan, Pool, Price, Resources, Snapshot, Unplaced, Warning};
 use serde::Serialize;
 
+use super::WarmPools;
 use super::text::{Page, count, keeps_a_node, percent, price_note};
 use crate::output::HEADING;
 
@@ -15,6 +16,8 @@ const HEADER: [&str; 10] =
 #[serde(rename_all = "camelCase")]
 pub struct Status {
     provisioners: Vec<Row>,
+    #[serde(skip_serializing_if = "WarmPools::is_empty")]
+    warm_pools: WarmPools,
     pending_pods: usize,
     unplaced: Vec<Unplaced>,
     warnings: Vec<Warning>,
@@ -62,7 +65,7 @@ impl Status {
         for pool in &snapshot.pools {
             rows.entry(pool.name.clone()).and_modify(|row| row.blockers = launch_blockers(pool, row));
         }
-        let mut warnings = Vec::new();
+        let (mut warnings, warm_pools) = (Vec::new(), WarmPools::new(snapshot, &plan));
         for warning in plan.warnings {
             let pool = match warning.object.split_once('/') {
                 Some(("Node", node)) if keeps_a_node(&warning) => pool_of.get(node).copied(),
@@ -75,7 +78,7 @@ impl Status {
             }
         }
         let pending_pods = snapshot.pods.iter().filter(|pod| pod.node.is_none()).count();
-        Self { provisioners: rows.into_values().collect(), pending_pods, unplaced: plan.unplaced, warnings }
+        Self { provisioners: rows.into_values().collect(), warm_pools, pending_pods, unplaced: plan.unplaced, warnings }
     }
 
     pub fn table(&self, market: &Market) -> String {
@@ -86,6 +89,7 @@ impl Status {
         if !self.provisioners.is_empty() {
             page.table(&HEADER, 2..HEADER.len(), self.provisioners.iter().map(Row::cells));
         }
+        self.warm_pools.write(&mut page);
         for row in &self.provisioners {
             page.warnings(&format!("Blockers of {}", row.name), &row.blockers);
         }

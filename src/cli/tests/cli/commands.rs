@@ -63,8 +63,8 @@ fn userdata_is_plain_text_with_the_clusters_service_range_and_the_types_numbers(
 fn status_gives_each_provisioners_nodes_use_price_and_blockers() {
     let limited =
         example(RUNNING_CLUSTER).replace("      budgets:", "      limits: {resources: {cpu: 12}}\n      budgets:");
-    let protected =
-        limited.replace("{name: storefront-0}", "{name: storefront-0, annotations: {karpenter.sh/do-not-evict: true}}");
+    let protected = limited
+        .replace("name: storefront-0", "name: storefront-0\n      annotations: {karpenter.sh/do-not-evict: true}");
     let status = run("status - -o json", &protected).ends(0, &["12 of 12"]).json();
     let row = &status["provisioners"][0];
     assert_eq!(

@@ -17,7 +17,10 @@ fn node(name: &str, zone: &str, labels: &str) -> String {
 
 fn running(name: &str, cpu: &str, spec: &str) -> String {
     let spec = format!("nodeName: ours, containers: [{{resources: {{requests: {{cpu: {cpu}}}}}}}], {spec}");
-    format!("---\n{{apiVersion: v1, kind: Pod, metadata: {{name: {name}, labels: {{app: a}}}}, spec: {{{spec}}}}}\n")
+    let owner = "ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: a, uid: a, controller: true}]";
+    format!(
+        "---\n{{apiVersion: v1, kind: Pod, metadata: {{name: {name}, labels: {{app: a}}, {owner}}}, spec: {{{spec}}}}}\n"
+    )
 }
 
 /// A Windows m5.large with its Machine, which records this price, and a pod that needs all of it.

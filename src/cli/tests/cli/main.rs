@@ -6,6 +6,7 @@ mod commands;
 mod documented;
 mod dumps;
 mod field_cases;
+mod moves;
 mod plan;
 mod simulate;
 mod support;

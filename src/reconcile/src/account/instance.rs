@@ -62,3 +62,19 @@ pub enum Termination {
     /// EC2 lists no such instance. For one launched in the last few minutes this proves nothing: ask again.
     NotFound,
 }
+
+/// Where an instance is after a request to stop or start it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Power {
+    /// It is being started.
+    Starting,
+    /// It runs.
+    On,
+    /// It is being stopped.
+    Stopping,
+    /// It is stopped.
+    Off,
+    /// It is being terminated, or has been.
+    Gone,
+}

@@ -8,7 +8,7 @@ mod region;
 mod template;
 
 pub use self::error::CloudError;
-pub use self::instance::{Instance, InstanceState, Termination};
+pub use self::instance::{Instance, InstanceState, Power, Termination};
 pub use self::launch::{Attempt, Choice, FailureCause, LaunchOrder, LaunchOutcome, Launched, Scope, SetAside};
 pub use self::notice::{MalformedNotice, Message, Notice, NoticeKind};
 pub use self::region::{Cluster, InUse, PricedMarket, Region};

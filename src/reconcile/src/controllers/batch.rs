@@ -8,26 +8,39 @@ use crate::event::GATHERING;
 use crate::settings::Settings;
 use crate::time::{Now, after};
 
+/// How long pods are gathered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Window {
+    /// After the last of them.
+    pub idle: Duration,
+    /// After the first.
+    pub longest: Duration,
+}
+
+impl Window {
+    pub(super) fn of(settings: &Settings) -> Self {
+        // A batch's first pod may have waited in the watch already.
+        Self { idle: settings.batch_idle_duration, longest: settings.batch_max_duration.saturating_sub(GATHERING) }
+    }
+}
+
 /// Collects reasons to plan until they stop coming.
 #[derive(Debug)]
 pub(super) struct Batch {
-    idle: Duration,
-    longest: Duration,
+    pub window: Window,
     /// When the open batch closes, and the latest that this can become.
     open: Option<(Timestamp, Timestamp)>,
 }
 
 impl Batch {
     pub(super) fn new(settings: &Settings) -> Self {
-        // A batch's first pod may have waited in the watch already.
-        let longest = settings.batch_max_duration.saturating_sub(GATHERING);
-        Self { idle: settings.batch_idle_duration, longest, open: None }
+        Self { window: Window::of(settings), open: None }
     }
 
     /// A pod has come: opens a batch, or keeps the open one open.
     pub(super) fn extend(&mut self, now: &Now) {
-        let latest = self.open.map_or(after(now.time(), self.longest), |(_, latest)| latest);
-        let closes = latest.min(after(now.time(), self.idle));
+        let latest = self.open.map_or(after(now.time(), self.window.longest), |(_, latest)| latest);
+        let closes = latest.min(after(now.time(), self.window.idle));
         self.open = Some((closes, latest));
         now.wake_at(closes);
     }
@@ -60,7 +73,7 @@ mod tests {
     }
 
     fn batch() -> Batch {
-        Batch { idle: Duration::from_secs(2), longest: Duration::from_secs(10), open: None }
+        Batch { window: Window { idle: Duration::from_secs(2), longest: Duration::from_secs(10) }, open: None }
     }
 
     #[test]

@@ -4,18 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use mullion_api::Machine;
-use mullion_api::machine::{MachineSpec, Offer, ResourceList, Seats};
+use mullion_api::machine::{MachineSpec, Offer, ResourceList, Seats, Warm, WarmState};
 use mullion_api::upkeep::MoveRef;
 use mullion_model::{PlannedNode, Pod, Pool, names};
 use tracing::info;
 
 use super::context::Context;
 use super::tasks::{Key, Task};
-use crate::effect::Step;
+use crate::effect::{Claim, MachineEdit, Step};
 use crate::state::State;
 use crate::state::backoffs::workload_of;
 use crate::state::machines::name_stem;
 use crate::state::nominations::suits;
+use crate::state::update::Update;
+use crate::time::stamp;
 
 /// A Machine keeps its offers until it has launched, so their number bounds its size.
 const MOST_OFFERS: usize = 200;
@@ -24,18 +26,31 @@ const MOST_WORKLOADS: usize = 20;
 /// The last number taken after one stem, the last that each Provisioner has taken, and the steps.
 type Queue<'a> = (u64, BTreeMap<&'a str, u64>, Vec<Step>);
 
-/// Creates a Machine for each planned node. `pools` are those of the plan's snapshot.
+/// What nodes are brought up for.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose<'a> {
+    Pods,
+    Move(&'a MoveRef),
+    Spares,
+}
+
+/// Creates a Machine for each planned node, or claims the stopped one that it is. `pools` are those of the plan's snapshot.
 ///
 /// Each Provisioner's Machines are created in order, up to the first that fails. So of two leaders with the same plan,
 /// the one that finds a name taken launches nothing more.
 pub(super) fn create_machines<'a>(
     nodes: impl IntoIterator<Item = &'a PlannedNode>,
     pools: &[Arc<Pool>],
-    by: Option<&MoveRef>,
+    purpose: Purpose,
     cx: &mut Context,
 ) {
     let mut queues: BTreeMap<&str, Queue> = BTreeMap::new();
+    let by = if let Purpose::Move(by) = purpose { Some(by) } else { None };
     for node in nodes {
+        if let Some(stopped) = &node.starts {
+            claim(stopped, node, by, cx);
+            continue;
+        }
         let (PlannedNode { provisioner, instance_type, zone, hourly_price, .. }, stem) =
             (node, name_stem(&node.provisioner));
         let (number, provisioners, steps) =
@@ -45,6 +60,10 @@ pub(super) fn create_machines<'a>(
         info!(machine = name, instance_type, zone, %hourly_price, pods = node.pods.len(), "planned a node");
         let mut machine = machine_for(cx.state, &name, node, pools.iter().find(|pool| pool.name == *provisioner));
         machine.status.upkeep.launched_by = by.cloned();
+        if let Purpose::Spares = purpose {
+            machine.status.warm = Some(Warm::new(WarmState::Preparing, stamp(cx.now.time()), false));
+            machine.spec.headroom = false;
+        }
         machine.status.phase = Some(machine.phase());
         provisioners.insert(provisioner, *number);
         steps.push(Step::CreateMachine(Box::new(machine)));
@@ -53,6 +72,26 @@ pub(super) fn create_machines<'a>(
         let keys = provisioners.into_iter().map(|(provisioner, last)| Key::NewMachines(provisioner.to_owned(), last));
         cx.start(keys.fold(Task::new(Key::Creation, "cannot create a Machine", steps), Task::holding));
     }
+}
+
+/// Of two leaders with the same plan, only one finds the Machine at the version that it knows.
+fn claim(name: &str, node: &PlannedNode, by: Option<&MoveRef>, cx: &mut Context) {
+    let Some(machine) = cx.objects.machines.get(name) else { return cx.emit(Update::WantPlan) };
+    info!(machine = name, node.instance_type, pods = node.pods.len(), "taking a node from the warm pool");
+    let (seats, launched_for) = seats_for(cx.state, node);
+    let claim = Claim { seats, launched_for, keeps_headroom: node.headroom > 0, by: by.cloned() };
+    let step = Step::EditMachine(machine.clone(), MachineEdit::Claim(claim));
+    cx.start(Task::new(Key::Creation, "cannot take a Machine from the warm pool", [step]));
+}
+
+/// The seats of a node's pods, and their workloads.
+fn seats_for(state: &State, node: &PlannedNode) -> (Vec<Seats>, Vec<String>) {
+    let (mut seats, mut workloads) = (Vec::new(), BTreeSet::new());
+    for record in node.pods.iter().filter_map(|pod| state.objects.pods.get(pod)) {
+        add_seat(&mut seats, &record.pod);
+        workloads.insert(workload_of(&record.pod));
+    }
+    (seats, workloads.into_iter().take(MOST_WORKLOADS).collect())
 }
 
 /// Numbers that were taken by a creation which has ended are forgotten: a leader that has lost a name to another must
@@ -102,13 +141,9 @@ fn machine_for(state: &State, name: &str, node: &PlannedNode, pool: Option<&Arc<
         spec.startup_taints = recipe.provisioner().spec.startup_taints.clone();
         status.provisioner_hash = recipe.hashes().provisioner.clone();
         status.template_hash = recipe.hashes().template.clone();
+        status.field_hashes = recipe.field_hashes();
     }
-    let mut workloads = BTreeSet::new();
-    for record in node.pods.iter().filter_map(|pod| state.objects.pods.get(pod)) {
-        add_seat(&mut machine.status.seats, &record.pod);
-        workloads.insert(workload_of(&record.pod));
-    }
-    machine.status.launched_for = workloads.into_iter().take(MOST_WORKLOADS).collect();
+    (machine.status.seats, machine.status.launched_for) = seats_for(state, node);
     machine
 }
 

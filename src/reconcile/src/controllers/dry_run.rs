@@ -64,7 +64,7 @@ impl Controller for DryRun {
         cx.emit(Measurement::Planned("provision", *took));
         cx.emit(cx.objects.pods.measure_pending(cx.now.time()));
         explain_unplaced(plan, cx);
-        warn_of(&plan.warnings, cx);
+        warn_of(plan, cx);
     }
 
     fn reconcile(&mut self, cx: &mut Context) {

@@ -11,6 +11,7 @@ use super::discovery::Discovery;
 use super::disruption::Disruption;
 use super::dry_run::DryRun;
 use super::garbage_collection::GarbageCollection;
+use super::image_pulls::ImagePulls;
 use super::interruption::Interruption;
 use super::karpenter::KarpenterKinds;
 use super::lifecycle::Lifecycle;
@@ -19,7 +20,9 @@ use super::provisioning::Provisioning;
 use super::reboot::Reboot;
 use super::repair::Repair;
 use super::status::Status;
+use super::takeover::Takeovers;
 use super::tasks::{Key, Output, Tasks};
+use super::warm_pool::WarmPools;
 use crate::effect::Effect;
 use crate::event::Event;
 use crate::settings::Settings;
@@ -57,9 +60,12 @@ fn controllers(settings: &Settings) -> Vec<Box<dyn Controller>> {
         Box::new(Provisioning::new(settings)),
         Box::<Lifecycle>::default(),
         Box::<Nomination>::default(),
+        Box::<ImagePulls>::default(),
+        Box::<WarmPools>::default(),
         Box::<Reboot>::default(),
         Box::<Repair>::default(),
         Box::<Disruption>::default(),
+        Box::<Takeovers>::default(),
         Box::<GarbageCollection>::default(),
         Box::<Status>::default(),
     ]

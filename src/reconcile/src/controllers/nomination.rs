@@ -22,7 +22,7 @@ impl Controller for Nomination {
     fn on_change(&mut self, change: &Change, cx: &mut Context) {
         let objects = cx.objects;
         match change {
-            Change::Machine(name, None) if objects.is_synced() => {
+            Change::Machine(name, old) if objects.is_synced() && old.as_ref().is_none_or(|old| old.is_stopped()) => {
                 objects.machines.get(name).into_iter().for_each(|machine| announce(machine, cx));
             }
             Change::Node(name, _) if objects.is_synced() => {
@@ -57,7 +57,8 @@ fn announce(machine: &Machine, cx: &mut Context) {
         return;
     }
     let (instance_type, zone) = (machine.label(names::INSTANCE_TYPE), machine.label(names::ZONE));
-    let text = format!("planned on Machine {}, a new {instance_type} in {zone}", machine.name());
+    let kind = if machine.started_at().is_some() { "stopped" } else { "new" };
+    let text = format!("planned on Machine {}, a {kind} {instance_type} in {zone}", machine.name());
     for pod in machine.status.seats.iter().flat_map(|seats| &seats.pods).take(MOST_EVENTS) {
         if let Some(subject) = cx.objects.pod_subject(pod) {
             cx.emit(Note::normal(subject, "Nominated", &text));

@@ -35,6 +35,12 @@ pub(super) enum Key {
     Misfit(Arc<str>),
     /// The status and finalizer of the object with this UID.
     Status(String),
+    /// The images that this node pulls ahead.
+    ImagePull(Arc<str>),
+    /// The stop or start of this Machine's instance.
+    Power(Arc<str>),
+    /// The move off this node, which is not ours.
+    Takeover(Arc<str>),
     Discovery,
     GarbageCollection,
     Notice,

@@ -1,6 +1,6 @@
 //! What a plan says about pods and other objects, as events.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use k8s_openapi::api::apps::v1::DaemonSet;
 use mullion_model::{Plan, Warning};
@@ -11,9 +11,15 @@ use crate::object::Subject;
 use crate::state::objects::Objects;
 
 /// Puts each warning on its object.
-pub(super) fn warn_of(warnings: &[Warning], cx: &mut Context) {
+pub(super) fn warn_of(plan: &Plan, cx: &mut Context) {
+    let waiting: HashSet<&str> = plan.waiting.iter().map(|node| &**node).collect();
+    let note = |subject, Warning { object, code, message }: &Warning| {
+        let is_routine =
+            code == "Unconsolidatable" || object.strip_prefix("Node/").is_some_and(|it| waiting.contains(it));
+        Note::warning_if(!is_routine, subject, code, message)
+    };
     let mut of_owners = HashMap::<&str, Vec<&Warning>>::new();
-    for warning in warnings {
+    for warning in &plan.warnings {
         match subject(cx.objects, &warning.object) {
             Some(subject) => cx.emit(note(subject, warning)),
             None => of_owners.entry(&warning.object).or_default().push(warning),
@@ -41,10 +47,6 @@ pub(super) fn explain_unplaced(plan: &Plan, cx: &mut Context) {
         reasons.push(reason);
     }
     cx.emit(Measurement::UnplacedPods(reasons));
-}
-
-fn note(subject: Subject, warning: &Warning) -> Note {
-    Note { is_warning: warning.code != "Unconsolidatable", ..Note::normal(subject, &warning.code, &warning.message) }
 }
 
 fn subject(objects: &Objects, object: &str) -> Option<Subject> {

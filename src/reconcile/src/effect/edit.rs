@@ -5,13 +5,18 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use mullion_api::Machine;
 use mullion_api::launch::LaunchRequest;
-use mullion_api::machine::{DRAIN_DEADLINE, Phase, Seats, Stage};
-use mullion_api::upkeep::{Interruption, Move, MovePhase, RebootPhase, RebootProgress, ReceivedNotice};
+use mullion_api::machine::{DRAIN_DEADLINE, Phase, Seats, Stage, WarmState};
+use mullion_api::upkeep::{
+    Interruption, MachineUpkeep, Move, MovePhase, Queued, RebootPhase, RebootProgress, ReceivedNotice,
+};
 
 use super::launch::{INSTANCE_DIED, LaunchSource, SPOT_RECLAIMED, close_attempt, record_instance};
+use super::warm::{self, Claim};
 use crate::account::{FailureCause, Launched};
 use crate::event::Failure;
 use crate::time::stamp;
+
+const MOST_IMAGES: usize = 100;
 
 /// A change to a Machine. A runtime need not look inside: it calls [`MachineEdit::apply`] and stores the result.
 #[derive(Clone, Debug)]
@@ -49,6 +54,20 @@ pub enum MachineEdit {
     AdvanceMove(String, MovePhase),
     /// It leaves the move with this id, unless the evictions have begun.
     LeaveMove(String),
+    /// Its move drains it before any replacement is launched.
+    DrainFirst,
+    /// This Deployment has been restarted for its move.
+    Restarted(String),
+    /// It has this place in a later stage of a merge, or none.
+    SetQueued(Option<Queued>),
+    /// Its node is closed to new pods, or is opened again.
+    SetClosed(bool),
+    /// Its node has pulled these images, or has tried to.
+    Pulled(Vec<String>),
+    /// It enters this state on its way into, or out of, the warm pool.
+    SetWarm(WarmState),
+    /// It is taken out of the warm pool.
+    Claim(Claim),
     /// A notice has come.
     AddNotice(ReceivedNotice),
     /// This is the record of its reboot. It is drained for as long as one is under way.
@@ -103,9 +122,22 @@ impl MachineEdit {
             }
             Self::LeaveMove(id) => {
                 if status.upkeep.departure.take_if(|it| it.id == *id && it.phase != MovePhase::Evicting).is_some() {
-                    status.upkeep.departure_revision = None;
+                    let MachineUpkeep { departure_revision, drains_first, restarted, .. } = &mut status.upkeep;
+                    (*departure_revision, *drains_first, *restarted) = Default::default();
                 }
             }
+            Self::DrainFirst => status.upkeep.drains_first = status.upkeep.departure.is_some(),
+            Self::Restarted(deployment) => status.upkeep.restarted.push(deployment.clone()),
+            Self::SetQueued(place) => status.upkeep.queued.clone_from(place),
+            Self::SetClosed(true) => _ = status.upkeep.closed_since.get_or_insert(stamp(now)),
+            Self::SetClosed(false) => status.upkeep.closed_since = None,
+            Self::Pulled(images) => {
+                status.pulled_images.retain(|known| !images.contains(known));
+                status.pulled_images.extend_from_slice(images);
+                status.pulled_images.drain(..status.pulled_images.len().saturating_sub(MOST_IMAGES));
+            }
+            Self::SetWarm(state) => warm::enter(machine, *state, now),
+            Self::Claim(claim) => warm::take(machine, claim, now)?,
             Self::AddNotice(notice) => add_notice(machine, notice)?,
             Self::SetReboot(record) => {
                 machine.spec.drain = record.as_ref().is_some_and(|record| record.phase != RebootPhase::Done);
@@ -118,7 +150,7 @@ impl MachineEdit {
             }
             Self::ForgetReboot => status.upkeep.reboot = None,
         }
-        machine.status.phase = Some(machine.phase());
+        machine.status.phase = machine.shown_phase();
         Ok(())
     }
 }
@@ -145,8 +177,8 @@ fn add_notice(machine: &mut Machine, notice: &ReceivedNotice) -> Result<(), Fail
 
 fn is_new(machine: &Machine, notice: &ReceivedNotice) -> bool {
     let status = &machine.status;
-    // EC2 also reports the terminations that the controller asks for.
-    let is_ending = machine.is_leaving()
+    // EC2 also reports the stops and terminations that the controller asks for.
+    let is_ending = machine.is_given_up()
         && (machine.phase() == Phase::Terminating
             || status.reached(Stage::Drained).is_some()
             || status.node_name.is_none());
@@ -154,6 +186,8 @@ fn is_new(machine: &Machine, notice: &ReceivedNotice) -> bool {
     let covers = |known: &ReceivedNotice| {
         known.kind == notice.kind && (notice.start.is_none() || (known.start.is_some() && known.start <= notice.start))
     };
-    let is_echo = is_ending && notice.kind == Interruption::InstanceTerminating;
+    let is_off = matches!(machine.warm_state(), Some(WarmState::Stopping | WarmState::Stopped | WarmState::Starting));
+    let is_echo = (is_ending && notice.kind == Interruption::InstanceTerminating)
+        || (is_off && notice.kind == Interruption::InstanceStopping);
     !is_echo && !status.upkeep.notices.iter().any(covers)
 }

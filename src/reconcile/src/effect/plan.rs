@@ -24,6 +24,8 @@ pub enum Pass {
     Disrupt,
     /// Those, and the warnings about workloads.
     DisruptAndWarn,
+    /// The spares of the warm pools.
+    Spares,
     /// Everything, for showing only.
     DryRun,
 }
@@ -38,6 +40,7 @@ impl Pass {
                 plan.warnings.extend(mullion_planner::workload_warnings(snapshot));
                 plan
             }
+            Self::Spares => mullion_planner::spares(snapshot),
             Self::DryRun => mullion_planner::plan(snapshot),
         }
     }

@@ -28,6 +28,10 @@ impl Note {
         Self { subject, is_warning: false, reason: reason.into(), text: text.into() }
     }
 
+    pub(crate) fn warning_if(is_warning: bool, subject: Subject, reason: &str, text: impl Into<String>) -> Self {
+        Self { is_warning, ..Self::normal(subject, reason, text) }
+    }
+
     pub(crate) fn warning(subject: Subject, reason: &str, text: impl Into<String>) -> Self {
         Self { is_warning: true, ..Self::normal(subject, reason, text) }
     }
@@ -45,6 +49,12 @@ pub enum Measurement {
     Nodes(Vec<[String; 5]>),
     /// What each Provisioner's instances cost.
     HourlyPrices(Vec<(String, Price)>),
+    /// How many of each Provisioner's nodes differ from those that it would launch now.
+    OutdatedNodes(Vec<(String, u32)>),
+    /// How many instances each Provisioner keeps stopped, and what their disks cost.
+    StoppedInstances(Vec<(String, u32, Price)>),
+    /// A Provisioner, and whether an instance that it has brought up for pods is `warm` or `cold`.
+    Started(String, &'static str),
     /// The used share of each Provisioner's limit on each resource.
     LimitUse(Vec<([String; 2], f64)>),
     /// The Provisioner of each node that should go and cannot, and why it should.

@@ -38,6 +38,8 @@ pub(super) struct Account {
     /// Whether listings come back empty.
     pub lists_nothing: bool,
     pub denies_reboots: bool,
+    /// Whether stops and starts are refused for lack of permission.
+    pub denies_power: bool,
     /// Why each instance ends as soon as it has been launched, if it does.
     pub ends_launches: Option<&'static str>,
     /// Whether launches go unanswered, though they succeed.
@@ -52,6 +54,8 @@ pub(super) struct Account {
 pub(super) struct Simulated {
     pub instance: Instance,
     pub terminated: Option<Timestamp>,
+    /// When it was stopped, started, stopped again and so on.
+    pub switches: Vec<Timestamp>,
     listed_from: Timestamp,
 }
 
@@ -79,14 +83,18 @@ impl World {
         };
         let listed_from = after(now, self.faults.describe_lag);
         let terminated = self.account.ends_launches.map(|_| now);
-        self.account.instances.push(Simulated { instance, terminated, listed_from });
+        self.account.instances.push(Simulated { instance, terminated, switches: Vec::new(), listed_from });
         id
     }
 
     fn unused_nodes(&self) -> usize {
         let is_new = |instance: &&Instance| self.clock.now() < after(instance.launched_at, NEW);
         let is_empty = |id: &str| self.running().all(|pod| pod["spec"]["nodeName"] != id);
-        self.live().filter(is_new).filter(|it| self.objects.get("nodes", &it.id).is_some() && is_empty(&it.id)).count()
+        self.powered()
+            .map(|it| &it.instance)
+            .filter(is_new)
+            .filter(|it| self.objects.get("nodes", &it.id).is_some() && is_empty(&it.id))
+            .count()
     }
 
     pub(super) fn warn_of_interruption(&mut self, id: &str) {
@@ -101,7 +109,7 @@ impl World {
                 let ending = |at| {
                     if now < after(at, SHUTDOWN) { InstanceState::ShuttingDown } else { InstanceState::Terminated }
                 };
-                Instance { state: it.terminated.map_or(InstanceState::Running, ending), ..it.instance.clone() }
+                Instance { state: it.terminated.map_or(self.listed_state(it), ending), ..it.instance.clone() }
             },
         )
     }
@@ -258,6 +266,16 @@ impl Cloud for Life {
     async fn terminate(&self, id: &str) -> Result<Termination, CloudError> {
         let id = id.to_owned();
         self.effect(format!("TerminateInstances {id}"), move |world| world.terminate(&id)).await.ok_or_else(unavailable)
+    }
+
+    async fn stop(&self, id: &str) -> Result<Power, CloudError> {
+        let id = id.to_owned();
+        self.effect(format!("StopInstances {id}"), move |world| world.turn(&id, false)).await.ok_or_else(unavailable)?
+    }
+
+    async fn start(&self, id: &str) -> Result<Power, CloudError> {
+        let id = id.to_owned();
+        self.effect(format!("StartInstances {id}"), move |world| world.turn(&id, true)).await.ok_or_else(unavailable)?
     }
 
     async fn reboot(&self, id: &str) -> Result<(), CloudError> {

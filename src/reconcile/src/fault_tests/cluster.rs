@@ -33,7 +33,7 @@ pub(super) struct Behaviour {
     /// The CPU that nodes offer, if it is not what was predicted.
     pub cpu: Option<&'static str>,
     /// The instances that have registered.
-    joined: Vec<String>,
+    pub joined: Vec<String>,
 }
 
 impl World {
@@ -111,8 +111,10 @@ impl World {
 
     fn run_kubelets(&mut self) {
         let now = self.clock.now();
-        let booted =
-            self.live().filter(|it| now >= after(it.launched_at, BOOT) && !self.cluster.joined.contains(&it.id));
+        let booted = self.powered().filter(|it| it.switches.last().is_none_or(|start| now >= after(*start, BOOT)));
+        let booted = booted
+            .map(|it| &it.instance)
+            .filter(|it| now >= after(it.launched_at, BOOT) && !self.cluster.joined.contains(&it.id));
         for instance in booted.filter(|_| !self.cluster.nodes_stay_out).cloned().collect::<Vec<_>>() {
             let addresses = if self.cluster.unaddressed.contains(&instance.instance_type.as_str()) { "0" } else { "9" };
             let memory = if instance.instance_type == "m5.large" { "7Gi" } else { "15Gi" };
@@ -129,10 +131,14 @@ impl World {
                 },
                 "status": {"capacity": room, "allocatable": room, "conditions": self.readiness("True")},
             });
-            self.objects.create("nodes", node).unwrap();
+            // A kubelet that comes back to its old Node takes that over.
+            if self.objects.create("nodes", node).is_err() {
+                let ready = json!({"status": {"conditions": self.readiness("True")}});
+                self.objects.patch("nodes", &instance.id, ready).unwrap();
+            }
             self.cluster.joined.push(instance.id);
         }
-        let dead = |node: &&Value| is_ready(node) && !self.live().any(|instance| instance.id == name(node));
+        let dead = |node: &&Value| is_ready(node) && !self.powered().any(|it| it.instance.id == name(node));
         for node in self.objects.all("nodes").filter(dead).map(|node| name(node).to_owned()).collect::<Vec<_>>() {
             self.objects.patch("nodes", &node, json!({"status": {"conditions": self.readiness("Unknown")}})).unwrap();
         }

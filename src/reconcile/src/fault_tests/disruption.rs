@@ -114,8 +114,12 @@ fn a_move_does_not_launch_into_limits_that_pending_pods_have_just_used_up() {
         simulation.signal(&["i-0"]);
         simulation.until("the move has begun", |world| world.has_taint(names::DISRUPTED_TAINT)).await;
         simulation.world().cluster.replicas = 2;
-        simulation.pass(60).await;
-        assert_eq!((simulation.launched_types().len(), simulation.running()), (2, 2));
+        // The node is due, so it is drained first in the end.
+        let is_replaced = |world: &World| {
+            assert!(world.live().count() <= 2, "the limit is broken\n{}", world.describe());
+            world.running().count() == 2 && world.account.instances[0].terminated.is_some()
+        };
+        simulation.until("the node has been replaced", is_replaced).await;
     });
 }
 

@@ -13,10 +13,12 @@ mod interruptions;
 mod joining;
 mod objects;
 mod planning;
+mod power;
 mod reserving;
 mod rollouts;
 mod scenario;
 mod unused_nodes;
+mod warm_pool;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;

@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use http::{Method, Request, header};
+use k8s_openapi::api::apps::v1::Deployment;
 use kube::core::ObjectMeta;
 use kube::{Client, Resource};
 use serde::de::DeserializeOwned;
@@ -13,6 +14,7 @@ use tokio::sync::Semaphore;
 
 use super::clock::Clock;
 use super::queue::Queue;
+use crate::effect::RESTARTED_FOR;
 use crate::event::{Event, Failure, WatchEvent};
 use crate::object::Parsed;
 
@@ -52,7 +54,7 @@ impl ApiServer {
         Self { client, lanes: std::array::from_fn(|_| Semaphore::new(IN_FLIGHT)), queue, clock }
     }
 
-    /// Merges a patch into a cluster-scoped object, if it is still at the version in `meta`.
+    /// Merges a patch into an object, if it is still at the version in `meta`.
     pub(super) async fn patch<K: Object>(&self, meta: &ObjectMeta, mut patch: Value) -> Result<K, Failure>
     where
         WatchEvent<K>: Into<Event>,
@@ -89,6 +91,12 @@ impl ApiServer {
         }
     }
 
+    /// Restarts a Deployment, if it is still at the version in `meta`.
+    pub(super) async fn restart_deployment(&self, meta: &ObjectMeta, for_move: &str) -> Result<(), Failure> {
+        let template = json!({"metadata": {"annotations": {RESTARTED_FOR: for_move}}});
+        self.patch::<Deployment>(meta, json!({"spec": {"template": template}})).await.map(drop)
+    }
+
     /// Reads a cluster-scoped object afresh.
     pub(super) async fn get<K: Object>(&self, meta: &ObjectMeta) -> Result<K, Failure>
     where
@@ -107,7 +115,11 @@ impl ApiServer {
     where
         WatchEvent<K>: Into<Event>,
     {
-        let url = format!("{}/{}{subresource}", K::url_path(&(), None), meta.name.as_deref().unwrap_or_default());
+        let url = format!(
+            "{}/{}{subresource}",
+            K::url_path(&(), meta.namespace.as_deref()),
+            meta.name.as_deref().unwrap_or_default()
+        );
         let content_type = if method == Method::PATCH { MERGE_PATCH } else { JSON };
         match self.send(Lane::Objects, method, url.clone(), content_type, body).await {
             Err(Failure::Conflict) => {

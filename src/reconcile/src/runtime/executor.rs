@@ -63,6 +63,11 @@ impl Executor {
             }
             Step::ListInstances => return Ok(Reply::Instances(cloud.instances().await?)),
             Step::DescribeInstance(id) => return Ok(Reply::Instance(cloud.instance(&id).await?.map(Box::new))),
+            Step::Stop(id) => return Ok(Reply::Power(cloud.stop(&id).await?)),
+            Step::Start(id) => return Ok(Reply::Power(cloud.start(&id).await?)),
+            Step::CreatePod(pod) => pods::create(api, &pod).await?,
+            Step::DeletePod(namespace, name) => pods::delete(api, &namespace, &name).await?,
+            Step::RestartDeployment(meta, id) => api.restart_deployment(&meta, &id).await?,
             Step::Check(precondition) => self.holds(&precondition).await?.then_some(()).ok_or(Failure::Superseded)?,
             Step::CreateMachine(machine) => machines::create(api, &machine).await?,
             Step::EditMachine(machine, edit) => _ = machines::edit(api, &machine, &edit).await?,
@@ -96,7 +101,14 @@ impl Executor {
                 if_present(self.api.get::<Node>(&named(machine.status.node_name.as_ref())).await)?
                     .is_none_or(|node| NodeRecord::new(node).instance_id.as_deref() != machine.instance_id())
             }
-            Precondition::NotDeparting(machine) => !self.api.get::<Machine>(&machine.metadata).await?.is_departing(),
+            Precondition::NotDeparting(machine) => {
+                let latest: Machine = self.api.get(&machine.metadata).await?;
+                !latest.is_departing() && latest.status.upkeep.closed_since.is_none()
+            }
+            Precondition::Unchanged(machine) => {
+                self.api.get::<Machine>(&machine.metadata).await?.metadata.resource_version
+                    == machine.metadata.resource_version
+            }
             Precondition::Unclaimed(instance) => {
                 if_present(self.api.get::<Machine>(&named(Some(&instance.machine))).await)?
                     .is_none_or(|machine| !claims(&machine, instance))

@@ -32,6 +32,9 @@ impl Meter {
             Measurement::LimitUse(all) => {
                 metrics.set_limit_use(all.iter().map(|(labels, share)| (borrowed(labels), *share)))
             }
+            Measurement::OutdatedNodes(all) => metrics.set_outdated_nodes(&all),
+            Measurement::StoppedInstances(all) => metrics.set_stopped_instances(&all),
+            Measurement::Started(provisioner, kind) => metrics.started(&provisioner, kind),
             Measurement::WorkloadsBackingOff(count) => metrics.set_workloads_backing_off(count),
             Measurement::Planned(pass, took) => metrics.planned(pass, took),
             Measurement::Launched([os, build], took) => metrics.launched(&os, &build, took),

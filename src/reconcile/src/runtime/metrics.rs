@@ -8,6 +8,7 @@ mod families;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use mullion_model::Price;
 use prometheus_client::registry::Registry;
 
 use families::{Families, Gauges};
@@ -104,6 +105,19 @@ impl Metrics {
 
     pub(crate) fn set_workloads_backing_off(&self, workloads: usize) {
         self.families.workloads_backing_off.set(i64::try_from(workloads).unwrap_or(i64::MAX));
+    }
+
+    pub(crate) fn set_outdated_nodes(&self, pools: &[(String, u32)]) {
+        self.replace(&self.families.outdated_nodes, pools.iter().map(|(pool, nodes)| ([&**pool], f64::from(*nodes))));
+    }
+
+    pub(crate) fn set_stopped_instances(&self, pools: &[(String, u32, Price)]) {
+        self.replace(&self.families.stopped_instances, pools.iter().map(|it| ([&*it.0], f64::from(it.1))));
+        self.replace(&self.families.stopped_hourly_price, pools.iter().map(|it| ([&*it.0], it.2.dollars())));
+    }
+
+    pub(crate) fn started(&self, provisioner: &str, kind: &str) {
+        self.families.node_starts.with([provisioner, kind]).inc();
     }
 
     /// Counts an instance that has been terminated.

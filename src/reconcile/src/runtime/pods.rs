@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::api_server::{ApiServer, JSON, Lane, UNFINISHED_PODS, parse};
 use super::events::Recorder;
-use crate::effect::Eviction;
+use crate::effect::{Eviction, Note};
 use crate::event::Failure;
 use crate::object::{Parsed, PodRef};
 
@@ -43,7 +43,7 @@ async fn has_gone(api: &ApiServer, pod: &PodRef) -> Result<bool, Failure> {
 }
 
 pub(super) async fn evict(api: &ApiServer, recorder: &Recorder, eviction: &Eviction) -> Result<(), Failure> {
-    let Eviction { node, subject, evict, delete } = eviction;
+    let Eviction { node, subject, is_slow, evict, delete } = eviction;
     let deletions = delete.iter().map(async |(pod, grace)| {
         delete_one(api, pod, *grace).await?;
         recorder.warning(&pod.subject(), "DrainDeadline", format!("deleted, because {node} must be empty in time"));
@@ -54,9 +54,11 @@ pub(super) async fn evict(api: &ApiServer, recorder: &Recorder, eviction: &Evict
             recorder.normal(&pod.subject(), "Evicted", format!("evicted to drain {node}"));
             return Ok(());
         };
-        recorder.warning(subject, "DrainBlocked", format!("cannot evict {}: {error}", pod.key));
         // A budget that refuses is routine. Two budgets that select one pod give a server error.
-        if matches!(error, Failure::Refused { code: 429, .. }) { Ok(()) } else { Err(error) }
+        let is_routine = matches!(error, Failure::Refused { code: 429, .. });
+        let text = format!("cannot evict {}: {error}", pod.key);
+        recorder.publish(Note::warning_if(*is_slow || !is_routine, subject.clone(), "DrainBlocked", text));
+        if is_routine { Ok(()) } else { Err(error) }
     });
     let (deleted, evicted) = futures::join!(join_all(deletions), join_all(evictions));
     deleted.into_iter().chain(evicted).collect()
@@ -75,6 +77,17 @@ async fn delete_one(api: &ApiServer, pod: &PodRef, grace: Duration) -> Result<()
     // A grace period of zero would free the pod's name while it may still be running.
     let options = json!({"gracePeriodSeconds": grace.as_secs().max(1), "preconditions": {"uid": &*pod.uid}});
     gone_is_fine(api.send(Lane::Drains, Method::DELETE, url(pod), JSON, Some(options)).await)
+}
+
+pub(super) async fn create(api: &ApiServer, pod: &Pod) -> Result<(), Failure> {
+    let url = Pod::url_path(&(), pod.metadata.namespace.as_deref());
+    api.send(Lane::Tolerations, Method::POST, url, JSON, Some(json!(pod))).await.map(drop)
+}
+
+/// For a pod of the controller's own, whose name no other pod gets.
+pub(super) async fn delete(api: &ApiServer, namespace: &str, name: &str) -> Result<(), Failure> {
+    let url = format!("{}/{name}", Pod::url_path(&(), Some(namespace)));
+    gone_is_fine(api.send(Lane::Tolerations, Method::DELETE, url, JSON, Some(json!({}))).await)
 }
 
 /// The UIDs of the unfinished pods on a node, read afresh: the watch may not have shown the latest binding yet.

@@ -37,6 +37,9 @@ pub(super) fn start_all(client: &Client, settings: &Settings, queue: &Queue, run
         watches.start::<Karpenters<NodeTemplate>>("");
     }
     watches.start_optional::<NodeOverlay>();
+    if settings.disruption.restart_deployments {
+        watches.start_optional::<apps::Deployment>();
+    }
     watches.start::<Machine>("");
     watches.start::<core::Node>("");
     watches.start::<core::Pod>(UNFINISHED_PODS);

@@ -21,6 +21,26 @@ pub(crate) struct DisruptionSettings {
     #[arg(long, env, default_value = "30m", value_parser = duration)]
     pub rollout_backoff: Duration,
 
+    /// Let Provisioners with `soleReplicas: Surge` restart Deployments
+    #[arg(long, env, default_value_t = false, action = ArgAction::Set)]
+    pub restart_deployments: bool,
+
+    /// The namespace of the pods that pull images ahead of time [default: none are pulled]
+    #[arg(long, env)]
+    pub image_pull_namespace: Option<String>,
+
+    /// How long a node may take to pull images before a move, or a spare, goes on without them
+    #[arg(long, env, default_value = "20m", value_parser = duration)]
+    pub image_pull_timeout: Duration,
+
+    /// How long a stopped instance may take to become a usable node before a new one is launched instead
+    #[arg(long, env, default_value = "6m", value_parser = duration)]
+    pub warm_start_timeout: Duration,
+
+    /// How long a stopped instance that is not needed as a spare is kept unused
+    #[arg(long, env, default_value = "72h", value_parser = duration)]
+    pub warm_pool_idle: Duration,
+
     /// The name or URL of the SQS queue that receives EC2's notices [default: none are read]
     #[arg(long, env)]
     pub interruption_queue: Option<String>,

@@ -149,6 +149,10 @@ impl Settings {
         Self::from_arg_matches(&command.try_get_matches_from(words)?)
     }
 
+    pub(crate) fn image_pull_namespace(&self) -> Option<&str> {
+        self.disruption.image_pull_namespace.as_deref().filter(|name| !name.is_empty())
+    }
+
     pub(crate) fn scope(&self) -> PodScope {
         let selector = self.scope_selector.clone().unwrap_or_default();
         PodScope { os: self.scope_os, namespaces: self.scope_namespaces.clone(), selector }

@@ -122,7 +122,7 @@ impl BackOffs {
             subnet.free_addresses = Some(0);
         }
         if self.workloads.contains_key(&headroom_key(&pool.name)) {
-            pool.headroom.clear();
+            (pool.headroom, pool.scheduled_headroom) = Default::default();
         }
     }
 }

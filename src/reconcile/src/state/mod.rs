@@ -9,7 +9,9 @@ mod config;
 mod constraints;
 pub(crate) mod definitions;
 mod departed;
+pub(crate) mod deployments;
 pub(crate) mod discovered;
+mod images;
 mod karpenter_pods;
 mod learnt;
 pub(crate) mod machines;
@@ -22,12 +24,14 @@ pub(crate) mod objections;
 pub(crate) mod objects;
 mod overlays;
 pub(crate) mod pacing;
+mod pod_images;
 pub(crate) mod pods;
 pub(crate) mod pools;
 pub(crate) mod snapshot;
 mod store;
 pub(crate) mod update;
 mod volumes;
+pub(crate) mod warm;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -35,9 +39,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use mullion_api::Machine;
-use mullion_api::machine::Stage;
+use mullion_api::machine::{Stage, WarmState};
 use mullion_api::upkeep::Rollout;
+use mullion_api::{Machine, lower};
 use mullion_model::{CapacityType, DisruptionReason, Os, Price, names};
 use tracing::warn;
 
@@ -76,7 +80,20 @@ pub(crate) struct State {
     pub rollouts: BTreeMap<String, Rollout>,
     /// The Machines that a controller wants replaced, by reason, each with the detail.
     pub due: BTreeMap<DisruptionReason, BTreeMap<Arc<str>, String>>,
+    /// By node: what it has been made to pull.
+    pub pulls: BTreeMap<Arc<str>, Pulls>,
+    /// By Provisioner: until when no stopped instance is started, and why if its warm pool stands aside altogether.
+    pub warm_pauses: BTreeMap<String, (Timestamp, Option<Cause>)>,
+    /// Until when no Deployment is restarted, because the API server refused the last one with this message.
+    pub restart_refused: Option<(Timestamp, String)>,
     caches: Caches,
+}
+
+/// The images that a node has been made to pull, and when it last finished.
+#[derive(Default)]
+pub(crate) struct Pulls {
+    pub images: BTreeSet<Arc<str>>,
+    pub finished: Timestamp,
 }
 
 /// What must be worked out again.
@@ -110,6 +127,9 @@ impl State {
             move_plans: MovePlans::default(),
             rollouts: BTreeMap::new(),
             due: BTreeMap::new(),
+            pulls: BTreeMap::new(),
+            warm_pauses: BTreeMap::new(),
+            restart_refused: None,
             caches: Caches::default(),
         }
     }
@@ -145,10 +165,22 @@ impl State {
     /// Whether a Machine's node is still booting, or being filled as planned.
     pub(crate) fn is_booting(&self, machine: &Machine, now: &Now) -> bool {
         let is_filling = |usable| {
-            let ends = self.binding.reservation_ends(usable, self.settings.steering_hold);
-            !machine.status.seats.is_empty() && !now.has_reached(ends)
+            let ends =
+                || self.binding.reservation_ends(self.reserved_from(machine, usable, now), self.settings.steering_hold);
+            !machine.status.seats.is_empty() && !now.has_reached(ends())
         };
-        !machine.is_leaving() && machine.status.reached(Stage::Usable).is_none_or(is_filling)
+        let is_spare = machine.warm_state() == Some(WarmState::Preparing);
+        !machine.is_leaving() && (is_spare || machine.status.reached(Stage::Usable).is_none_or(is_filling))
+    }
+
+    /// When the time of a usable node's reservation begins to run. Pods that wait for their images come only afterwards.
+    pub(crate) fn reserved_from(&self, machine: &Machine, usable: Timestamp, now: &Now) -> Timestamp {
+        let Some(node) = self.objects.node_of(machine).map(NodeRecord::name) else { return usable };
+        let is_awaited = self.nominations.nominees(machine.name()).is_some_and(|it| it.coming > 0);
+        match is_awaited && self.objects.pods.on(node).any(|(_, record)| record.has_pulled.is_some()) {
+            true => now.time(),
+            false => self.pulls.get(node).map_or(usable, |pulls| usable.max(pulls.finished)),
+        }
     }
 
     /// Picks up what the last leader left. Every kind must have been listed.
@@ -242,6 +274,18 @@ impl State {
             Update::TolerationRefused(machine) => _ = self.refused_tolerations.insert(machine),
             Update::Due(reason, machines) => _ = self.due.insert(reason, machines),
             Update::MoveBegun(id, assigned) => _ = self.move_plans.assigned.insert(id, assigned),
+            Update::Pulled(node, images) => {
+                let pulls = self.pulls.entry(node).or_default();
+                pulls.images.extend(images);
+                pulls.finished = now;
+                return Change::Incidental;
+            }
+            Update::PauseWarmPool(provisioner, pause) => {
+                self.warm_pauses.remove(&provisioner);
+                self.warm_pauses.extend(pause.map(|pause| (provisioner, pause)));
+                return Change::Pools;
+            }
+            Update::RestartRefused(until, message) => self.restart_refused = Some((until, message)),
             Update::MoveEnded(id) => self.move_plans.end(&id),
             Update::AwaitPods(provisioner, entry) => {
                 let settling = &mut self.rollouts.entry(provisioner).or_default().settling;
@@ -299,6 +343,9 @@ impl State {
         }
         match (old, self.objects.machines.get(name)) {
             (None, Some(_)) => self.caches.machine_is_new = true,
+            (Some(old), Some(new)) if lower::stopped(old).is_some() && !new.status.seats.is_empty() => {
+                self.caches.machine_is_new = true;
+            }
             (Some(old), Some(new)) if new.is_usable() && !old.is_usable() => self.move_plans.forget_rooms(),
             (Some(_), None) => _ = self.refused_tolerations.remove(name),
             _ => {}
@@ -307,7 +354,10 @@ impl State {
 
     fn node_changed(&mut self, name: &str, old: Option<&NodeRecord>) {
         match (old.map(|it| &it.node), self.objects.nodes.get(name).map(|it| &it.node)) {
-            (Some(old), None) => self.objects.departed.note_node(old),
+            (Some(old), None) => {
+                self.objects.departed.note_node(old);
+                self.pulls.remove(name);
+            }
             (Some(old), Some(new))
                 if (&old.capacity, &old.allocatable, old.state) == (&new.capacity, &new.allocatable, new.state) => {}
             _ => self.learn_from(name),

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use mullion_api::upkeep::MovePhase;
 use mullion_model::{Assignment, Limits, Plan};
 
+use super::nodes::NodeRecord;
 use super::objects::Objects;
 use super::pools::Pools;
 
@@ -35,8 +36,7 @@ pub(crate) struct MovePlans {
 
 impl MovePlans {
     pub(super) fn planning(&mut self, objects: &Objects) {
-        let records = objects.machines.values().filter_map(|machine| machine.status.upkeep.departure.as_ref());
-        self.being_planned = records.filter(|it| it.phase != MovePhase::Tainting).map(|it| it.id.clone()).collect();
+        self.being_planned = moving(objects).map(|(id, _)| id).collect();
     }
 
     /// Notes whether a plan for launches found a place for every pod that is to move.
@@ -49,13 +49,20 @@ impl MovePlans {
         let moves = std::mem::take(&mut self.being_planned);
         self.rooms.extend(moves.iter().map(|id| (id.clone(), Room::Ready)));
         let unplaced: HashSet<&str> = plan.unplaced.iter().map(|unplaced| unplaced.pod.as_str()).collect();
-        for machine in objects.machines.values() {
-            let Some(record) = machine.status.upkeep.departure.as_ref().filter(|it| moves.contains(&it.id)) else {
-                continue;
-            };
-            if let Some((pod, _)) = objects.movable_pods(machine).find(|(pod, _)| unplaced.contains(&***pod)) {
-                self.rooms.insert(record.id.clone(), Room::Lacking(pod.to_string()));
+        let mut pods: HashMap<&str, String> = HashMap::new();
+        for (id, node) in moving(objects).filter(|(id, _)| moves.contains(id)) {
+            for (pod, _) in node.into_iter().flat_map(|node| objects.pods.movable_on(node.name())) {
+                if unplaced.contains(&**pod) {
+                    self.rooms.insert(id.clone(), Room::Lacking(pod.to_string()));
+                }
+                pods.extend((!self.assigned.contains_key(&id)).then(|| (&**pod, id.clone())));
             }
+        }
+        // For the moves whose own plan is lost, or had no places.
+        for place in plan.assigned.iter().filter(|place| objects.nodes.get(&place.node).is_some()) {
+            pods.get(&*place.pod)
+                .into_iter()
+                .for_each(|id| self.assigned.entry(id.clone()).or_default().push(place.clone()));
         }
     }
 
@@ -69,4 +76,18 @@ impl MovePlans {
         self.assigned.remove(id);
         self.rooms.remove(id);
     }
+}
+
+/// What the move off a node that is not ours goes by.
+pub(crate) fn takeover_id(node: &NodeRecord) -> String {
+    format!("node/{}", node.name())
+}
+
+/// Each node that a move is emptying, with the move's id.
+fn moving(objects: &Objects) -> impl Iterator<Item = (String, Option<&NodeRecord>)> {
+    let ours = objects.machines.values().filter_map(|machine| {
+        let record = machine.status.upkeep.departure.as_ref().filter(|it| it.phase != MovePhase::Tainting)?;
+        Some((record.id.clone(), objects.node_of(machine)))
+    });
+    ours.chain(objects.nodes.values().filter(|it| it.is_being_taken_over()).map(|it| (takeover_id(it), Some(it))))
 }

@@ -38,6 +38,8 @@ pub(crate) enum CallOff {
     CutShort,
     NotLaunched,
     NotJoined,
+    /// This Deployment was restarted, and its new pod did not become Ready.
+    NotSurged(String),
     Objection(String),
 }
 
@@ -47,6 +49,7 @@ impl std::fmt::Display for CallOff {
             Self::CutShort => "it was interrupted before its replacements were launched",
             Self::NotLaunched => "a replacement could not be launched",
             Self::NotJoined => "a replacement never became a usable node",
+            Self::NotSurged(deployment) => return write!(f, "the new pod of Deployment {deployment} is not Ready"),
             Self::Objection(why) => why,
         })
     }

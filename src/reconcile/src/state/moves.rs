@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mullion_api::Machine;
+use mullion_api::machine::WarmState;
 use mullion_api::upkeep::Move;
+use mullion_model::{Os, names};
 
 use super::State;
 use super::move_plans::Room;
@@ -21,10 +23,10 @@ pub(crate) struct Underway<'a> {
     pub replacements: Vec<&'a Arc<Machine>>,
 }
 
-/// By id. A move is over once its Machines have been deleted.
+/// By id. A move is over once its Machines have been deleted, or are on their way into the warm pool.
 pub(crate) fn underway(objects: &Objects) -> BTreeMap<&str, Underway<'_>> {
     let mut moves = BTreeMap::<&str, Underway>::new();
-    for machine in objects.machines.values().filter(|machine| machine.deleted_at().is_none()) {
+    for machine in objects.machines.values().filter(|machine| machine.deleted_at().is_none() && !machine.is_parked()) {
         let Some(record) = &machine.status.upkeep.departure else { continue };
         let new = || Underway { record: record.clone(), members: Vec::new(), replacements: Vec::new() };
         let underway = moves.entry(&record.id).or_insert_with(new);
@@ -52,28 +54,48 @@ impl<'a> Underway<'a> {
         self.members.iter().find_map(|machine| objection(state, machine, self.record.reason.into(), now))
     }
 
+    /// Whether its pods wait until their next nodes have their images.
+    pub(crate) fn pulls_ahead(&self, state: &State) -> bool {
+        self.members.iter().any(|machine| {
+            let os = Os::from_name(machine.label(names::OS)).unwrap_or_default();
+            state.objects.provisioner(&machine.spec.provisioner).is_some_and(|it| it.spec.pulls_before_moves(os))
+        })
+    }
+
     /// What it calls for, budgets aside.
     pub(crate) fn step(&self, state: &State, now: &Now) -> Step {
-        let objects = &state.objects;
-        let awaits_a_boot = |pod: &Arc<str>| {
-            let nominated = state.nominations.machine_of(pod).and_then(|machine| objects.machines.get(machine));
-            nominated.is_some_and(|machine| !machine.is_usable())
-        };
-        let room = match state.move_plans.rooms.get(&self.record.id) {
-            Some(Room::Ready) if self.pods(objects).any(awaits_a_boot) => Room::Coming,
-            Some(room) => room.clone(),
-            None if self.pods(objects).next().is_none() => Room::Ready,
-            None => Room::Coming,
+        let room = match self.members.iter().any(|machine| machine.status.upkeep.drains_first) {
+            true => Room::Ready,
+            false => {
+                room(state, &self.record.id, &self.pods(&state.objects).collect::<Vec<_>>(), self.pulls_ahead(state))
+            }
         };
         let replacements = self.replacements.iter().filter_map(|machine| progress(state, machine, now)).collect();
         move_step::next(&self.record, &Observed { replacements, objection: self.objection(state, now), room })
     }
 }
 
+/// Whether these pods of the move with this id have somewhere to go.
+pub(crate) fn room(state: &State, id: &str, pods: &[&Arc<str>], pulls_ahead: bool) -> Room {
+    let awaits_a_boot = |pod: &&Arc<str>| {
+        let nominated = state.nominations.machine_of(pod).and_then(|machine| state.objects.machines.get(machine));
+        nominated.is_some_and(|machine| !machine.is_usable())
+    };
+    match state.move_plans.rooms.get(id) {
+        Some(Room::Ready) if pods.iter().any(awaits_a_boot) => Room::Coming,
+        Some(Room::Ready) if pulls_ahead && !state.images_for_move(id, pods).is_empty() => Room::Coming,
+        Some(room) => room.clone(),
+        None if pods.is_empty() => Room::Ready,
+        None => Room::Coming,
+    }
+}
+
 /// How far a replacement has come, unless it has gone down for good.
 fn progress(state: &State, machine: &Machine, now: &Now) -> Option<Replacement> {
     match state.objects.node_of(machine).filter(|_| machine.is_usable()) {
-        _ if machine.instance_id().is_none() => Some(Replacement::Launching),
+        _ if machine.instance_id().is_none() || machine.warm_state() == Some(WarmState::Starting) => {
+            Some(Replacement::Launching)
+        }
         Some(node) if node.ready => Some(Replacement::Usable),
         // The time-outs on joining are over for it, and repair may be off or paused.
         Some(node) if now.has_waited(node.ready_changed, state.settings.disruption.settle_timeout) => None,

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, NodeCondition, Taint};
 use kube::core::ObjectMeta;
-use mullion_api::{Machine, lower};
-use mullion_model::names;
+use mullion_api::Machine;
+use mullion_api::lower::{self, Takeover};
+use mullion_model::{Os, names};
 
 use super::cause::Cause;
 use super::store::{Replaced, Store};
@@ -41,6 +42,9 @@ pub(crate) struct NodeRecord {
     pub reboot_required: Option<Timestamp>,
     /// Until when it is kept for its DaemonSet pods.
     pub daemons_first: Option<Timestamp>,
+    /// Whether it has been cordoned as a spare.
+    pub is_spare: bool,
+    pub takeover: Option<Takeover>,
 }
 
 impl NodeRecord {
@@ -52,6 +56,8 @@ impl NodeRecord {
         let changed = |it: &NodeCondition| it.last_transition_time.as_ref().map_or(lowered.created, |time| time.0);
         let daemons_first = node.metadata.annotations.as_ref().and_then(|all| all.get(names::DAEMONS_FIRST));
         let daemons_first = daemons_first.map(|until| until.parse().unwrap_or_default());
+        let is_spare = node.metadata.annotations.as_ref().is_some_and(|all| all.contains_key(names::SPARE));
+        let takeover = Takeover::of(&node.metadata);
         let ObjectMeta { name, uid, resource_version, finalizers, deletion_timestamp, .. } = node.metadata;
         Self {
             meta: ObjectMeta { name, uid, resource_version, finalizers, deletion_timestamp, ..ObjectMeta::default() },
@@ -62,6 +68,8 @@ impl NodeRecord {
             boot_id: status.node_info.map(|info| info.boot_id).unwrap_or_default(),
             reboot_required: reboot.map(changed),
             daemons_first,
+            is_spare,
+            takeover,
             node: Arc::new(lowered),
         }
     }
@@ -74,12 +82,20 @@ impl NodeRecord {
         self.taints.iter().any(|taint| taint.key == key)
     }
 
+    pub(crate) fn is_windows(&self) -> bool {
+        self.node.labels.get(names::OS).is_some_and(|os| os == Os::Windows.as_str())
+    }
+
     pub(crate) fn has_finalizer(&self) -> bool {
         has_finalizer(&self.meta)
     }
 
     pub(crate) fn is_deleted(&self) -> bool {
         self.meta.deletion_timestamp.is_some()
+    }
+
+    pub(crate) fn is_being_taken_over(&self) -> bool {
+        self.node.marked && self.takeover.is_some_and(Takeover::is_moving)
     }
 
     /// The value of its label that takes it out of load balancers.

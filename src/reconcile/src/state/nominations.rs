@@ -108,10 +108,10 @@ impl Nominations {
                 gone += 1;
                 continue;
             };
-            let host = pod.node.as_ref().and_then(|node| objects.machine_of(objects.nodes.get(node)?));
-            let coming = host.is_some_and(|host| host.name() != machine.name() && host.is_departing());
+            let is_own = |node: &str| objects.machine_named(node).is_some_and(|host| host.name() == machine.name());
+            let coming = pod.node.as_ref().is_some_and(|node| objects.is_vacating(node) && !is_own(node));
             nominees.coming += usize::from(coming);
-            if pod.terminating {
+            if pod.terminating || (coming && objects.is_superseded(pod)) {
                 gone += 1;
             } else if (coming || pod.node.is_none()) && !self.by_pod.contains_key(key) {
                 self.by_pod.insert(key.clone(), name.clone());
@@ -124,11 +124,11 @@ impl Nominations {
     fn nominate_successors(&mut self, objects: &Objects, vacant: &[(&Arc<str>, &Seats, usize)]) {
         let mut unnominated: HashMap<_, Vec<&Arc<str>>> = HashMap::new();
         for (key, PodRecord { pod, .. }) in objects.pods.pending().filter(|(key, _)| !self.by_pod.contains_key(*key)) {
-            unnominated.entry((pod.owner.as_deref(), &pod.spec.requests)).or_default().push(key);
+            unnominated.entry((pod.owner.as_deref().map(lineage), &pod.spec.requests)).or_default().push(key);
         }
         for &(machine, seats, vacancies) in vacant {
             let nominees = self.by_machine.entry(machine.clone()).or_default();
-            let like = unnominated.entry((seats.owner.as_deref(), &seats.requests.0)).or_default();
+            let like = unnominated.entry((seats.owner.as_deref().map(lineage), &seats.requests.0)).or_default();
             let taken = vacancies.min(like.len());
             nominees.vacancies += vacancies - taken;
             for key in like.drain(like.len() - taken..) {
@@ -149,5 +149,14 @@ fn arrived_successors(objects: &Objects, machine: &Machine, seats: &Seats) -> us
 
 /// Whether the pod could take one of these seats.
 pub(crate) fn suits(seats: &Seats, pod: &Pod) -> bool {
-    seats.owner.as_deref() == pod.owner.as_deref() && seats.requests.0 == pod.spec.requests
+    seats.owner.as_deref().map(lineage) == pod.owner.as_deref().map(lineage) && seats.requests.0 == pod.spec.requests
+}
+
+/// What an owner's name has in common with its successors'. A restart gives a Deployment's pod a new ReplicaSet, whose
+/// name ends in another hash.
+fn lineage(owner: &str) -> &str {
+    // Kubernetes spells its hashes without vowels, so that they make no words.
+    let is_hash = |text: &str| text.len() >= 5 && text.bytes().all(|it| b"bcdfghjklmnpqrstvwxz2456789".contains(&it));
+    let parts = owner.rsplit_once('-').filter(|(_, hash)| owner.starts_with("ReplicaSet/") && is_hash(hash));
+    parts.map_or(owner, |(deployment, _)| deployment)
 }

@@ -6,17 +6,19 @@ use jiff::Timestamp;
 use kube::Resource;
 use mullion_api::karpenter::{adopt_provisioner, adopt_template};
 use mullion_api::{Machine, NodeTemplate, Provisioner, lower};
+use mullion_model::Pod;
 
 use super::change::Change;
 use super::config::Config;
 use super::constraints::Constraints;
 use super::definitions::{Definitions, StoredAs};
 use super::departed::Departed;
+use super::deployments::DeploymentRecord;
 use super::machines::Machines;
 use super::nodes::{NodeRecord, Nodes};
 use super::overlays::Overlays;
 use super::pods::{PodRecord, Pods};
-use super::store::Replaced;
+use super::store::{Replaced, Store};
 use super::volumes::Volumes;
 use crate::event::{WatchEvent, Watched};
 use crate::object::{Karpenters, Parsed, Subject};
@@ -33,6 +35,8 @@ pub(crate) struct Objects {
     pub config: Config,
     pub overlays: Overlays,
     pub departed: Departed,
+    /// Empty unless the controller may restart them.
+    pub deployments: Store<Option<DeploymentRecord>>,
 }
 
 /// What a watch event did.
@@ -102,8 +106,24 @@ impl Objects {
 
     /// The pods on a Machine's node that would need another.
     pub(crate) fn movable_pods(&self, machine: &Machine) -> impl Iterator<Item = (&Arc<str>, &PodRecord)> + use<'_> {
-        let pods = self.node_of(machine).into_iter().flat_map(|node| self.pods.on(node.name()));
-        pods.filter(|(_, record)| record.pod.is_movable())
+        self.node_of(machine).into_iter().flat_map(|node| self.pods.movable_on(node.name()))
+    }
+
+    /// Whether the pods of the node with this name need other places: a Machine's move or end, or a takeover, empties it.
+    pub(crate) fn is_vacating(&self, node: &str) -> bool {
+        let Some(node) = self.nodes.get(node) else { return false };
+        self.machine_of(node).map_or(node.is_being_taken_over(), |machine| machine.is_departing())
+    }
+
+    pub(crate) fn deployment_of(&self, pod: &Pod) -> Option<&DeploymentRecord> {
+        self.deployments.get(pod.deployment()?)?.as_ref()
+    }
+
+    /// Whether the pod is as good as gone, because its Deployment has been restarted for its node's move.
+    pub(crate) fn is_superseded(&self, pod: &Pod) -> bool {
+        let restarted_for = || self.deployment_of(pod)?.restarted_for.as_ref();
+        let departure = || self.machine_named(pod.node.as_ref()?)?.status.upkeep.departure.as_ref();
+        restarted_for().is_some_and(|id| departure().is_some_and(|record| record.id == *id))
     }
 
     /// Where events about a Machine go: to its Node, which is what people look at, once it has one.
@@ -155,6 +175,9 @@ impl Objects {
             Watched::DaemonSet(event) => {
                 constraints.daemons_are_stale |= !constraints.daemon_sets.apply(event, |it| it.0.ok()).is_empty();
                 self.departed.follow(constraints);
+            }
+            Watched::Deployment(event) => {
+                self.deployments.apply(event, |it| it.0.ok().map(|it| DeploymentRecord::new(*it)));
             }
             Watched::RuntimeClass(event) => {
                 constraints.daemons_are_stale |= !constraints.runtime_classes.apply(event, |it| it.0.ok()).is_empty();

@@ -1,6 +1,6 @@
 //! The pods, lowered on arrival and indexed, so that no event costs more than its own pod.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use mullion_api::lower::{Lowerer, Tally};
 use mullion_model::{Pod, PodKind, Resources, names};
 
 use super::karpenter_pods::serves_old_kinds;
+use super::pod_images::{ImageLists, has_pulled};
 use super::store::{Replaced, Store};
 use crate::effect::Measurement;
 use crate::event::WatchEvent;
@@ -17,6 +18,8 @@ use crate::object::PodRef;
 use crate::settings::PodScope;
 use crate::time::{Now, between};
 
+/// The label of the pods that pull images ahead of time.
+pub(crate) const IMAGE_PULL: &str = "mullion.sh/image-pull";
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 
 /// What is kept of a pod.
@@ -33,6 +36,10 @@ pub(crate) struct PodRecord {
     pub has_tolerations: bool,
     /// The Machines whose reserved nodes it tolerates, while it is unbound.
     pub admitted_to: Vec<String>,
+    /// The images that are worth pulling ahead of it.
+    pub images: Arc<[Arc<str>]>,
+    /// Of a pod that only pulls images: whether the kubelet has tried them all.
+    pub has_pulled: Option<bool>,
     protected_until: Option<Timestamp>,
     /// Whether some other autoscaler answers for it, or a scheduling gate holds it back.
     passed_over: bool,
@@ -40,7 +47,13 @@ pub(crate) struct PodRecord {
 }
 
 impl PodRecord {
-    fn new(pod: &core::Pod, lowerer: &mut Lowerer, scope: &PodScope, now: Timestamp) -> Option<Self> {
+    fn new(
+        pod: &core::Pod,
+        lowerer: &mut Lowerer,
+        images: &mut ImageLists,
+        scope: &PodScope,
+        now: Timestamp,
+    ) -> Option<Self> {
         let (lowered, spec) = (lowerer.pod(pod, now)?, pod.spec.as_ref()?);
         let tolerations = spec.tolerations.as_deref().unwrap_or_default();
         let ours = tolerations.iter().filter(|toleration| toleration.key.as_deref() == Some(names::RESERVED_TAINT));
@@ -53,6 +66,9 @@ impl PodRecord {
             unschedulable: lowered.unschedulable,
             has_tolerations: !tolerations.is_empty(),
             admitted_to: ours.filter(|_| lowered.pod.node.is_none()).filter_map(|ours| ours.value.clone()).collect(),
+            images: images.of(spec),
+            has_pulled: (lowered.pod.kind == PodKind::Static && lowered.pod.labels.contains_key(IMAGE_PULL))
+                .then(|| has_pulled(pod)),
             protected_until: lowered.protected_until,
             passed_over: !scope.covers(&lowered.pod) || spec.scheduling_gates.iter().flatten().next().is_some(),
             is_old_karpenter: serves_old_kinds(pod),
@@ -80,6 +96,8 @@ pub(crate) struct BoundPods {
     pub requested: Resources,
     /// When a pod that is not the node's own last came or went.
     pub changed: Timestamp,
+    /// The images of the pods that have been Ready there.
+    pub images: BTreeSet<Arc<str>>,
 }
 
 /// The unfinished pods by `namespace/name`. One that cannot be read is `None`.
@@ -87,11 +105,13 @@ pub(crate) struct BoundPods {
 pub(crate) struct Pods {
     store: Store<Option<PodRecord>>,
     lowerer: Lowerer,
+    image_lists: ImageLists,
     pub scope: PodScope,
     old_karpenters: BTreeSet<Arc<str>>,
     by_node: HashMap<Arc<str>, BoundPods>,
     by_owner: HashMap<Arc<str>, Tally>,
-    pending: BTreeSet<Arc<str>>,
+    /// With since when each has needed a place.
+    pending: BTreeMap<Arc<str>, Timestamp>,
     /// The pods whose protection lapses.
     protected: BTreeSet<(Timestamp, Arc<str>)>,
 }
@@ -116,7 +136,11 @@ impl Pods {
 
     /// The pods that need a place.
     pub(crate) fn pending(&self) -> impl Iterator<Item = (&Arc<str>, &PodRecord)> {
-        self.pending.iter().filter_map(|key| Some((key, self.get(key)?)))
+        self.pending.keys().filter_map(|key| Some((key, self.get(key)?)))
+    }
+
+    pub(crate) fn pending_since(&self, key: &str) -> Option<Timestamp> {
+        self.pending.get(key).copied()
     }
 
     pub(crate) fn pending_count(&self) -> usize {
@@ -144,6 +168,11 @@ impl Pods {
         keys.filter_map(|key| Some((key, self.get(key)?)))
     }
 
+    /// Those of them that would need another node.
+    pub(crate) fn movable_on(&self, node: &str) -> impl Iterator<Item = (&Arc<str>, &PodRecord)> + use<'_> {
+        self.on(node).filter(|(_, record)| record.pod.is_movable())
+    }
+
     /// How many of an owner's pods are Ready, and how many are not.
     pub(crate) fn tally(&self, owner: &str) -> Tally {
         self.by_owner.get(owner).copied().unwrap_or_default()
@@ -151,7 +180,7 @@ impl Pods {
 
     /// Whether the node has a workload's pod that is not being deleted.
     pub(crate) fn has_workload_on(&self, node: &str) -> bool {
-        self.on(node).any(|(_, record)| record.pod.is_movable())
+        self.movable_on(node).next().is_some()
     }
 
     /// Notes a toleration that has been added, ahead of the watch.
@@ -165,14 +194,15 @@ impl Pods {
     }
 
     pub(crate) fn apply(&mut self, event: WatchEvent<core::Pod>, now: Timestamp) -> Vec<Replaced<Option<PodRecord>>> {
-        let changes =
-            self.store.apply(event, |parsed| PodRecord::new(&*parsed.0.ok()?, &mut self.lowerer, &self.scope, now));
+        let changes = self.store.apply(event, |parsed| {
+            PodRecord::new(&*parsed.0.ok()?, &mut self.lowerer, &mut self.image_lists, &self.scope, now)
+        });
         for Replaced { key, old } in &changes {
             let (old, new) = (old.as_ref().and_then(Option::as_ref), self.store.get(key).and_then(Option::as_ref));
             let place = |record: Option<&PodRecord>| record.and_then(|it| Some((it.pod.node.clone()?, it.uid.clone())));
             let moved = place(old) != place(new);
             for (record, arrives) in [(old, false), (new, true)] {
-                let Some(PodRecord { pod, .. }) = record else { continue };
+                let Some(PodRecord { pod, images, .. }) = record else { continue };
                 if let Some(owner) = pod.owner.as_ref().filter(|_| !pod.terminating) {
                     let tally = self.by_owner.entry(owner.clone()).or_default();
                     let count = if pod.ready { &mut tally.ready } else { &mut tally.unready };
@@ -183,6 +213,7 @@ impl Pods {
                 if arrives {
                     bound.keys.insert(key.clone());
                     bound.requested += &pod.spec.requests;
+                    bound.images.extend(images.iter().filter(|_| pod.ready).cloned());
                 } else {
                     bound.keys.remove(key);
                     bound.requested -= &pod.spec.requests;
@@ -192,8 +223,8 @@ impl Pods {
                 }
             }
             match new.is_some_and(PodRecord::needs_place) {
-                true => self.pending.insert(key.clone()),
-                false => self.pending.remove(key),
+                true => _ = self.pending.entry(key.clone()).or_insert(now),
+                false => _ = self.pending.remove(key),
             };
             match new.is_some_and(|new| new.is_old_karpenter) {
                 true => self.old_karpenters.insert(key.clone()),
@@ -225,5 +256,6 @@ impl Pods {
         self.by_node.retain(|node, bound| !bound.keys.is_empty() || node_exists(node));
         self.by_owner.retain(|_, tally| *tally != Tally::default());
         self.lowerer.sweep();
+        self.image_lists.sweep();
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kube::Resource;
 use mullion_amifamily::ImageTraits;
+use mullion_api::provisioner::DeletionPolicy;
 use mullion_api::template::DeclaredCapacity;
 use mullion_api::{Fault, Learnt, Machine, Recipe, Surroundings};
 use mullion_model::{Allowance, Budget, Pool, Quantity, Subnet, Zone};
@@ -127,7 +128,8 @@ impl Pools {
     }
 
     pub(crate) fn keeps_headroom(&self) -> bool {
-        self.entries.values().filter_map(|it| it.built.as_ref()).any(|built| !built.source.pool.headroom.is_empty())
+        let mut pools = self.entries.values().filter_map(|it| Some(&it.built.as_ref()?.source.pool));
+        pools.any(|pool| !pool.headroom.is_empty() || !pool.scheduled_headroom.is_empty())
     }
 
     /// Whether a Machine's Node has reported something that its pool has yet to learn.
@@ -262,6 +264,11 @@ fn recipe(objects: &Objects, name: &str) -> Result<Arc<Recipe>, Cause> {
 
 fn deletion(objects: &Objects, name: &str) -> Option<Cause> {
     if objects.provisioners.get(name)?.meta().deletion_timestamp.is_some() {
+        if objects.provisioner(name).is_some_and(|it| it.spec.deletion_policy == Some(DeletionPolicy::Careful)) {
+            let message = "the Provisioner is being deleted, so it launches no nodes. Each goes, within the budgets, when \
+                           its pods have somewhere to go: create a Provisioner with another name for them";
+            return Some(Cause::new("Deleted", message));
+        }
         return Some(Cause::new(
             "Deleted",
             "the Provisioner is being deleted, so it drains its nodes and launches none. Applying it again does not \

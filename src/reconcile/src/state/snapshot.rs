@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use mullion_api::Machine;
 use mullion_api::lower::{self, Arrival};
-use mullion_api::machine::Stage;
-use mullion_model::{DisruptionReason, Node, NodeState, Pod, PodKind, PodSpec, Pool, Replacement, Snapshot, names};
+use mullion_api::machine::{Stage, WarmState};
+use mullion_model::{
+    DisruptionReason, Node, NodeState, Pod, PodKind, PodSpec, Pool, Replacement, ScheduledRoom, Snapshot, names,
+};
 
 use super::State;
 use super::move_step::Step;
@@ -18,7 +20,8 @@ use super::nominations::Nominations;
 use super::objections::drift;
 use super::objects::Objects;
 use super::pacing::pace;
-use crate::time::Now;
+use super::pools::Readiness;
+use crate::time::{Now, before};
 
 const LONGEST_WATCH_LAG: Duration = Duration::from_secs(10);
 
@@ -41,6 +44,9 @@ pub(crate) fn for_launches(state: &State, now: &Now) -> Snapshot {
         pod_budgets: objects.constraints.pod_budgets.values().flatten().cloned().collect(),
         former_nodes: objects.departed.nodes(),
         former_daemon_pods: objects.departed.daemon_pods(),
+        stopped: warm(state, lower::stopped, |machine| state.may_start(machine, now)),
+        takeovers: objects.nodes.values().filter(|node| node.is_being_taken_over()).count() as u32,
+        ..Snapshot::default()
     };
     show_moves(state, &nominations, &mut snapshot, now);
     snapshot
@@ -57,12 +63,36 @@ pub(crate) fn for_moves(state: &State, now: &Now) -> Snapshot {
             Arc::make_mut(node).replacement = replacement(state, machine);
         }
     }
-    snapshot
+    let obstacles =
+        state.objects.deployments.iter().filter_map(|(key, it)| Some((key.to_string(), it.as_ref()?.obstacle?)));
+    Snapshot { surge_obstacles: obstacles.collect(), ..snapshot }
 }
 
-/// Whether a Machine has an instance, or may get one.
+/// The pools and their nodes, for planning spares. An instance that is being stopped counts as one already.
+pub(crate) fn for_spares(state: &State, now: &Now) -> Snapshot {
+    let stopped = warm(state, lower::warm, |machine| state.unfit_to_keep(machine, now).is_none());
+    Snapshot { stopped, ..for_launches(state, now) }
+}
+
+/// Frees the room of the pods that will have stopped before any new node could be up.
+pub(crate) fn forget_stopping_pods(objects: &Objects, snapshot: &mut Snapshot, now: &Now) {
+    let stops_soon = |pod: &Pod| {
+        let (node, due) = (objects.nodes.get(pod.node.as_ref()?)?, objects.pods.get(&pod.id())?.due_to_end?);
+        let boot = Duration::from_secs(if node.is_windows() { 120 } else { 45 });
+        Some(node.ready && now.has_reached(before(due, boot)) && !now.has_waited(due, LONGEST_WATCH_LAG))
+    };
+    snapshot.pods.retain(|pod| !(pod.terminating && pod.kind == PodKind::Workload && stops_soon(pod) == Some(true)));
+}
+
+fn warm(state: &State, lower: fn(&Machine) -> Option<Node>, is_fit: impl Fn(&Machine) -> bool) -> Vec<Arc<Node>> {
+    let all = state.objects.machines.values().filter_map(|machine| Some((machine, lower(machine)?)));
+    all.filter(|(machine, _)| is_fit(machine)).map(|(_, node)| Arc::new(node)).collect()
+}
+
+/// Whether a Machine has an instance that runs, or may get one.
 pub(crate) fn takes_room(machine: &Machine) -> bool {
-    !machine.is_leaving() || machine.status.instance.is_some() || machine.status.request.is_some()
+    let is_stopped = machine.warm_state() == Some(WarmState::Stopped);
+    !is_stopped && (!machine.is_leaving() || machine.status.instance.is_some() || machine.status.request.is_some())
 }
 
 /// Of several reasons, the one that comes first in [`DisruptionReason`].
@@ -82,6 +112,13 @@ fn pods(state: &State, nominations: &Nominations) -> Vec<Arc<Pod>> {
         let is_stuck_daemon = pod.kind == PodKind::Daemon && record.unschedulable;
         if !(pod.node.is_some() || record.needs_place() || machine.is_some() || preempts() || is_stuck_daemon) {
             return None;
+        }
+        // It gives way to any other pod.
+        if record.has_pulled.is_some() {
+            return None;
+        }
+        if objects.is_superseded(&pod) {
+            Arc::make_mut(&mut pod).terminating = true;
         }
         if let Some(machine) = machine {
             let name = || objects.machines.get(machine).map(|machine| objects.node_name(machine));
@@ -124,13 +161,16 @@ fn is_behind(machine: &Machine, record: Option<&NodeRecord>, now: &Now) -> bool 
     })
 }
 
-/// A node that is not ours lends its room. Finding new room for its pods when it goes is its owner's business.
+/// A node that is not ours lends its room. Finding new room for its pods when it goes is its owner's business,
+/// unless it has been marked.
 fn foreign_node(objects: &Objects, record: &NodeRecord) -> Arc<Node> {
     let mut node = record.node.clone();
     if let Some(limits) = objects.volumes.limits(record.name()) {
         Arc::make_mut(&mut node).volume_limits = limits.clone();
     }
-    if node.state == NodeState::Leaving {
+    if record.is_being_taken_over() {
+        Arc::make_mut(&mut node).state = NodeState::Leaving;
+    } else if node.state == NodeState::Leaving {
         Arc::make_mut(&mut node).state = NodeState::NotReady;
     }
     node
@@ -139,6 +179,11 @@ fn foreign_node(objects: &Objects, record: &NodeRecord) -> Arc<Node> {
 fn as_it_stands(state: &State, mut pool: Pool, now: &Now) -> Pool {
     pool.not_ready = state.problem(&pool.name, now).map(|problem| problem.message);
     state.backoffs.apply(&mut pool);
+    pool.warm_pool = state.warm_pool(&pool.name, now).cloned();
+    if state.pools.readiness(&state.objects, &pool.name) == Readiness::Deleted {
+        (pool.headroom, pool.scheduled_headroom) = Default::default();
+    }
+    ScheduledRoom::next_change(&pool.scheduled_headroom, now.time()).into_iter().for_each(|time| now.wake_at(time));
     let (objects, Some(source)) = (&state.objects, state.pools.source(&pool.name)) else { return pool };
     // Takes off the addresses of nodes that became usable after EC2 counted. The planner deducts booting ones.
     for (subnet, counted) in pool.subnets.iter_mut().zip(&source.resolved.subnets) {
@@ -169,6 +214,16 @@ fn show_moves(state: &State, nominations: &Nominations, snapshot: &mut Snapshot,
     let expecting = nominations.all().filter(|(_, nominees)| nominees.coming + nominees.vacancies > 0);
     let expecting = expecting.filter_map(|(name, _)| objects.machines.get(name));
     roles.extend(expecting.map(|machine| (objects.node_name(machine), Role::Receiving)));
+    let merging = lower::awaits_later_stages(objects.machines.values().map(|it| &**it));
+    roles.extend(merging.map(|machine| (objects.node_name(machine), Role::Receiving)));
+    // Successors that are pending may not be in any seat, as when their requests have changed.
+    let is_early = |machine: &&Arc<Machine>| {
+        let is_settling = state.rollouts.get(&machine.spec.provisioner).is_some_and(|it| !it.settling.is_empty());
+        is_settling && machine.status.upkeep.launched_by.is_some() && objects.movable_pods(machine).next().is_none()
+    };
+    roles.extend(
+        objects.machines.values().filter(is_early).map(|machine| (objects.node_name(machine), Role::Receiving)),
+    );
     for underway in underway(objects).values() {
         roles.extend(underway.replacements.iter().map(|machine| (objects.node_name(machine), Role::Receiving)));
         if matches!(underway.step(state, now), Step::CallOff(_)) {
@@ -187,7 +242,7 @@ fn show_moves(state: &State, nominations: &Nominations, snapshot: &mut Snapshot,
     }
     let is_moving = |pod: &Pod| {
         let host = pod.node.as_ref().filter(|node| roles.get(*node) != Some(&Role::Held));
-        host.and_then(|node| objects.machine_named(node)).is_some_and(|machine| machine.is_departing())
+        host.is_some_and(|node| objects.is_vacating(node))
     };
     for pod in snapshot.pods.iter_mut().filter(|pod| !assigned.is_empty() && pod.reserved.is_none() && is_moving(pod)) {
         if let Some(&node) = assigned.get(pod.id().as_str()) {

@@ -9,6 +9,7 @@ use mullion_api::machine::Seats;
 use mullion_api::upkeep::{Setback, Settling};
 use mullion_model::{Assignment, DisruptionReason, SetAside};
 
+use super::cause::Cause;
 use crate::account::{Region, ResolvedTemplate};
 use crate::event::Planned;
 use crate::object::PodRef;
@@ -52,6 +53,12 @@ pub(crate) enum Update {
     Due(DisruptionReason, BTreeMap<Arc<str>, String>),
     /// This move has begun, and means these pods for nodes that stay.
     MoveBegun(String, Vec<Assignment>),
+    /// This node has pulled these images, or is not waited for any longer.
+    Pulled(Arc<str>, Vec<Arc<str>>),
+    /// Start none of this Provisioner's stopped instances until then and, given a cause, keep none; or end such a pause.
+    PauseWarmPool(String, Option<(Timestamp, Option<Cause>)>),
+    /// Restart no Deployment until then, because the API server has refused one with this message.
+    RestartRefused(Timestamp, String),
     /// This move is over.
     MoveEnded(String),
     /// A node of this Provisioner is about to be drained, and counts against its budgets until its pods have settled.

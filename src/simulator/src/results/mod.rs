@@ -77,6 +77,8 @@ pub(crate) struct InstanceRecord {
     pub created: Millis,
     pub terminated: Option<Millis>,
     pub runs: Vec<Run>,
+    /// How often it was started after a stop.
+    pub starts: usize,
     /// When the pull of each image began.
     pub pulls: BTreeMap<Arc<str>, Millis>,
 }

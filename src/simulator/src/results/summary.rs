@@ -1,6 +1,6 @@
 //! The bill, the waits and the churn of a run, by pool and in all.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use mullion_model::Price;
@@ -47,6 +47,14 @@ pub struct Figures {
     pub node_hours: f64,
     /// How many instances are launched.
     pub launches: usize,
+    /// How often a stopped instance is started.
+    pub warm_starts: usize,
+    /// The share of those among the instances that are brought up and run pods. `None` if there are none.
+    pub warm_percent: Option<f64>,
+    /// For how long instances are stopped, added up.
+    pub stopped_hours: f64,
+    /// What their disks cost meanwhile. It is part of the bill.
+    pub stopped_bill: f64,
     /// How many pods become ready.
     pub pods_started: usize,
     /// How long those wait, from their creation. `None` if there are none.
@@ -137,11 +145,22 @@ impl History {
         let used = [0, 1].map(|index| percent(on_own_nodes().map(|pod| pod.held(index)).sum(), offered[index]));
         let shortfalls = || shortfalls.iter().filter(|shortfall| covers(shortfall.pool));
         let waits: Vec<_> = pods.iter().filter_map(|pod| pod.wait()).collect();
+        let warm_starts = instances.iter().map(|instance| instance.starts).sum();
+        // A spare's first run serves no pod.
+        let is_cold = |pod: &&&PodRecord| {
+            let instance = pod.instance.map(|id| &self.instances[id]).filter(|it| !it.is_inherited);
+            instance.and_then(|it| it.runs.first()).is_some_and(|first| pod.bound <= first.stopped)
+        };
+        let cold_starts: BTreeSet<_> = pods.iter().filter(is_cold).map(|pod| pod.instance).collect();
         Figures {
             bill: dollars(parts.iter().sum()),
             bill_parts: Bill { instances: dollars(parts[0]), licences: dollars(parts[1]), disks: dollars(parts[2]) },
             node_hours: (total(&|it| it.running().into()) * 10_000 / i128::from(HOUR)) as f64 / 1e4,
             launches: instances.iter().filter(|instance| !instance.is_inherited).count(),
+            warm_starts,
+            warm_percent: percent(warm_starts as i128, (warm_starts + cold_starts.len()) as i128),
+            stopped_hours: (total(&|it| it.stopped().into()) * 10_000 / i128::from(HOUR)) as f64 / 1e4,
+            stopped_bill: dollars(total(&|it| cost(it.disk_price, it.stopped()))),
             pods_started: waits.len(),
             wait_seconds: Waits::of(waits),
             missing_percent: percent(shortfalls().map(|it| it.missing).sum(), shortfalls().map(|it| it.wanted).sum()),
@@ -188,6 +207,10 @@ impl Waits {
 impl InstanceRecord {
     fn running(&self) -> Millis {
         self.runs.iter().map(|run| run.span().1 - run.started).sum()
+    }
+
+    fn stopped(&self) -> Millis {
+        self.life().1 - self.life().0 - self.running()
     }
 
     fn billed(&self) -> Millis {

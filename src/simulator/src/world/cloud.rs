@@ -1,6 +1,7 @@
 //! EC2: instances, shortages and spot interruptions.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use mullion_api::Machine;
 use mullion_model::{CapacityType, Market, Os, Price, names};
@@ -28,6 +29,8 @@ pub(super) struct Instance {
     pub record: InstanceRecord,
     /// Whether EC2 is taking it back, or has.
     pub is_reclaimed: bool,
+    /// The images on its disk.
+    pub images: Vec<Arc<str>>,
 }
 
 pub(crate) struct Cloud {
@@ -74,7 +77,12 @@ impl Cloud {
             record.allocatable = machine.spec.allocatable.0.clone();
             self.listed.insert(id);
         }
-        self.instances.push(Instance { machine: machine.map(Box::new), record, is_reclaimed: false });
+        self.instances.push(Instance {
+            machine: machine.map(Box::new),
+            record,
+            is_reclaimed: false,
+            images: Vec::new(),
+        });
         id
     }
 
@@ -124,7 +132,7 @@ impl Cloud {
         self.instances[id].describe(id, clock)
     }
 
-    fn find(&self, ec2_id: &str) -> Option<InstanceId> {
+    pub(super) fn find(&self, ec2_id: &str) -> Option<InstanceId> {
         ec2_id.strip_prefix("i-")?.parse().ok().filter(|id| *id < self.instances.len())
     }
 
@@ -137,12 +145,13 @@ impl Cloud {
 
 impl Instance {
     pub fn is_running(&self) -> bool {
-        self.record.terminated.is_none()
+        self.record.runs.last().is_some_and(|run| run.stopped.is_none())
     }
 
     fn state(&self, now: Millis) -> InstanceState {
         match self.record.terminated {
-            None => InstanceState::Running,
+            None if self.is_running() => InstanceState::Running,
+            None => InstanceState::Stopped,
             Some(terminated) if now < terminated + SHUTDOWN => InstanceState::ShuttingDown,
             Some(_) => InstanceState::Terminated,
         }
@@ -184,7 +193,7 @@ impl World {
     }
 
     pub fn terminate(&mut self, ec2_id: &str) {
-        if let Some(id) = self.cloud.find(ec2_id).filter(|id| self.cloud.get(*id).is_running()) {
+        if let Some(id) = self.cloud.find(ec2_id).filter(|id| self.cloud.get(*id).record.terminated.is_none()) {
             self.cloud.get_mut(id).record.terminate(self.clock.now);
             self.power_off(id);
         }
@@ -205,8 +214,8 @@ impl World {
         }
     }
 
-    fn notify(&mut self, id: InstanceId, kind: NoticeKind) {
-        let (receipt, time) = (format!("{id}-{kind:?}"), Some(self.clock.today()));
+    pub(super) fn notify(&mut self, id: InstanceId, kind: NoticeKind) {
+        let (receipt, time) = (format!("{id}-{kind:?}-{}", self.clock.now), Some(self.clock.today()));
         let notice = Notice { id: receipt.clone(), time, kind, instance_ids: vec![ec2_id(id)] };
         self.api.send(Event::Message(Message { receipt, notice: Ok(Some(notice)) }));
     }

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::api::core::v1 as core;
 use kube::core::ObjectMeta;
 use mullion_api::provisioner::NodeTaint;
 use mullion_model::{self as model, Effect, Taint, names};
+use mullion_reconcile::event::Failure;
 
+use super::api;
 use super::cloud::InstanceId;
 use super::nodes::Node;
-use super::pods::PodId;
+use super::pods::{Pod, PodId};
 use super::template::Template;
 use super::{Happening, World};
 use crate::results::End;
@@ -31,7 +34,9 @@ impl World {
             ..model::Node::default()
         };
         instance.record.become_usable(self.clock.now);
+        let images = instance.images.clone();
         self.add_node(id, node, ObjectMeta::default());
+        images.into_iter().for_each(|image| self.nodes.add_image(id, image));
     }
 
     /// Starts a pod that has been bound, or else the pulls that it waits for.
@@ -40,10 +45,31 @@ impl World {
             return;
         };
         let lacking: Vec<_> = template.images.iter().filter(|image| !node.images.contains(*image)).cloned().collect();
-        if lacking.is_empty() && can_run(template, node) {
+        if lacking.is_empty() && self.pods.get(pod).is_some_and(|pod| pod.cannot_start) {
+            self.delete_pod(pod, End::Finished, Some(0));
+        } else if lacking.is_empty() && can_run(template, node) {
             self.make_ready(pod);
         }
         lacking.into_iter().for_each(|image| self.pull(id, image));
+    }
+
+    /// Takes a pod of the controller's, which names its node and a program that its images lack.
+    pub fn create_bound_pod(&mut self, pod: core::Pod) -> Result<(), Failure> {
+        let node = pod.spec.as_ref().and_then(|spec| self.nodes.find(spec.node_name.as_ref()?)).ok_or(Failure::Gone)?;
+        let (name, template) = (api::name(&pod.metadata).to_owned(), self.pod_templates.add(pod));
+        let id = self.create_pod(Pod { cannot_start: true, ..Pod::new(name, template, self.clock.now) });
+        self.bind(id, node, self.clock.now);
+        self.admit(id, node);
+        Ok(())
+    }
+
+    pub fn delete_bound_pod(&mut self, name: &str) {
+        let pods = self.nodes.all.values().flat_map(|node| &node.pods).copied();
+        if let Some(id) =
+            pods.into_iter().find(|id| self.pods.get(*id).is_some_and(|it| it.cannot_start && it.name == name))
+        {
+            self.delete_pod(id, End::Finished, Some(0));
+        }
     }
 
     fn pull(&mut self, id: InstanceId, image: Arc<str>) {
@@ -56,6 +82,12 @@ impl World {
     }
 
     pub(super) fn finish_pull(&mut self, id: InstanceId, image: Arc<str>) {
+        let (Some(node), pulls) = (self.nodes.all.get(&id), &self.cloud.get(id).record.pulls) else { return };
+        // A stop may have cut this pull short.
+        if pulls.get(&image).is_none_or(|began| began + millis(self.assumptions.pull_time.on(node.os)) > self.clock.now)
+        {
+            return;
+        }
         self.nodes.add_image(id, image);
         let pods = self.nodes.all.get(&id).into_iter().flat_map(|node| &node.pods).copied();
         let waiting: Vec<_> = pods.filter(|pod| self.pods.get(*pod).is_some_and(|pod| pod.is_waiting())).collect();

@@ -6,6 +6,7 @@ mod cloud;
 mod kubelet;
 mod nodes;
 mod pods;
+mod power;
 mod scheduler;
 mod start;
 mod template;
@@ -65,6 +66,8 @@ pub(crate) struct World {
     workloads: Vec<Workload>,
     /// The workloads whose controllers have something to look at.
     unsynced: BTreeSet<usize>,
+    /// Those whose Deployments may have changed.
+    unpublished: BTreeSet<usize>,
     daemon_sets: Vec<DaemonSet>,
     /// The load's rows that are yet to come, each with its workload.
     rows: VecDeque<(Millis, usize, Change)>,
@@ -115,6 +118,7 @@ impl World {
         }
         self.pods.publish(&self.nodes, &mut self.api, self.clock);
         self.budgets.publish(&self.workloads, &mut self.api);
+        self.publish_deployments();
     }
 
     fn happen(&mut self, happening: Happening) {

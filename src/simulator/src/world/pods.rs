@@ -45,6 +45,8 @@ pub(super) struct Pod {
     /// The Machines whose reserved nodes it tolerates.
     pub tolerated: Vec<Arc<str>>,
     pub is_unschedulable: bool,
+    /// Whether it fails as soon as its images are there.
+    pub cannot_start: bool,
     pub node: Option<InstanceId>,
     pub created: Millis,
     pub bound: Option<Millis>,

@@ -8,11 +8,12 @@ use k8s_openapi::api::{
 };
 use kube::core::ObjectMeta;
 use mullion_api::load::Change;
-use mullion_api::machine::{InstanceRecord, MachineSpec, ResourceList, Stage};
+use mullion_api::machine::{InstanceRecord, MachineSpec, ResourceList, Stage, Warm, WarmState};
 use mullion_api::offline::WorkloadObject;
 use mullion_api::provisioner::ProviderRef;
-use mullion_api::{Machine, NodeTemplate, Provisioner, Recipe};
+use mullion_api::{Machine, NodeTemplate, Provisioner, Recipe, lower};
 use mullion_model::{self as model, NodeState, names};
+use mullion_reconcile::effect::MachineEdit;
 use mullion_reconcile::event::{ConfigMapName, Event, Karpenters, WatchEvent, Watched};
 
 use super::api::{self, Store};
@@ -78,6 +79,7 @@ impl World {
             volumes: Volumes::new(has_claims),
             workloads: Vec::new(),
             unsynced: BTreeSet::new(),
+            unpublished: BTreeSet::new(),
             daemon_sets: Vec::new(),
             rows: load.rows.iter().map(|row| (millis(row.at), named[row.workload], row.change.clone())).collect(),
             jobs: Default::default(),
@@ -88,6 +90,11 @@ impl World {
         world.add_definitions(scenario);
         snapshot.claims.iter().for_each(|(key, claim)| world.volumes.add(key, claim, &mut world.api));
         snapshot.nodes.iter().for_each(|node| world.add_first_node(node, scenario, ages));
+        snapshot
+            .stopped
+            .iter()
+            .filter(|it| it.state == NodeState::Ready)
+            .for_each(|it| world.add_stopped(it, scenario, ages));
         world.add_workloads(scenario, ages);
         world.add_daemon_sets(scenario, ages);
         world
@@ -103,6 +110,7 @@ impl World {
         api.list::<core::Node>();
         api.list::<core::Pod>();
         api.list::<apps::DaemonSet>();
+        api.list::<apps::Deployment>();
         // Pods and templates have been through admission already.
         api.list::<node::RuntimeClass>();
         api.list::<core::LimitRange>();
@@ -159,6 +167,29 @@ impl World {
             ..ObjectMeta::default()
         };
         self.add_node(id, node.clone(), meta);
+    }
+
+    /// It is taken to have its template's `prePullImages`, and no others.
+    fn add_stopped(&mut self, node: &model::Node, scenario: &Scenario<'_>, ages: Ages) {
+        let Some(recipe) = scenario.objects.recipes.iter().find(|it| node.pool.as_deref() == Some(it.name())) else {
+            return;
+        };
+        let Some(machine) = self.adopt(node, recipe, ages.moment(node.created)) else { return };
+        let (images, price) = (&recipe.template().spec.pre_pull_images, lower::list_price(node, &scenario.market));
+        if recipe.provisioner().spec.warm_pool.as_ref().is_some_and(|warm| !warm.reuse) {
+            let spare = Warm::new(WarmState::Preparing, self.clock.stamp(0), false);
+            _ = self.machines.update(&machine.metadata, &mut self.api, |it| {
+                it.status.warm = Some(spare);
+                Ok(())
+            });
+        }
+        for edit in [MachineEdit::Pulled(images.clone()), MachineEdit::SetWarm(WarmState::Stopped)] {
+            _ = self.edit_machine(&machine, &edit);
+        }
+        let id = self.cloud.add(&node.name, Some(machine), price.unwrap_or_default(), 0);
+        let instance = self.cloud.get_mut(id);
+        instance.images = images.iter().map(|image| image.as_str().into()).collect();
+        (instance.record.is_inherited, instance.record.runs) = (true, Vec::new());
     }
 
     fn adopt(&mut self, node: &model::Node, recipe: &Recipe, created: Millis) -> Option<Machine> {

@@ -9,7 +9,7 @@ pub(super) type Row = (&'static str, Vec<String>);
 
 type Cell = fn(&Figures) -> Option<String>;
 
-const ROWS: [(&str, Cell); 15] = [
+const ROWS: [(&str, Cell); 18] = [
     ("Bill", |it| Some(dollars(it.bill))),
     ("  instances", |it| Some(dollars(it.bill_parts.instances))),
     ("  licences", |it| Some(dollars(it.bill_parts.licences))),
@@ -22,6 +22,9 @@ const ROWS: [(&str, Cell); 15] = [
     ("Evictions", |it| Some(it.evictions.to_string())),
     ("Pods interrupted", |it| Some(it.interruptions.to_string())),
     ("Launches", |it| Some(it.launches.to_string())),
+    ("Warm starts", |it| Some(format!("{} ({:.0}%)", it.warm_starts, it.warm_percent?))),
+    ("Stopped instance-hours", |it| Some(format!("{:.1}", it.stopped_hours))),
+    ("  their disks", |it| Some(dollars(it.stopped_bill))),
     ("Node-hours", |it| Some(format!("{:.1}", it.node_hours))),
     ("CPU use", |it| Some(format!("{:.0}%", it.use_percent?.cpu))),
     ("Memory use", |it| Some(format!("{:.0}%", it.use_percent?.memory))),
@@ -29,7 +32,12 @@ const ROWS: [(&str, Cell); 15] = [
 
 pub(super) fn rows(columns: &[(&str, &Figures)]) -> Vec<Row> {
     let has_interruptions = columns.iter().any(|(_, figures)| figures.interruptions > 0);
-    let rows = ROWS.into_iter().filter(|(label, _)| has_interruptions || *label != "Pods interrupted");
+    let has_stops = columns.iter().any(|(_, figures)| figures.stopped_hours > 0.0);
+    let rows = ROWS.into_iter().filter(|(label, _)| match *label {
+        "Pods interrupted" => has_interruptions,
+        "Warm starts" | "Stopped instance-hours" | "  their disks" => has_stops,
+        _ => true,
+    });
     let cells = |cell: Cell| columns.iter().map(|(_, figures)| cell(figures).unwrap_or("-".into())).collect();
     rows.map(|(label, cell)| (label, cells(cell))).collect()
 }

@@ -9,6 +9,9 @@ use super::charts::{COLOURS, Chart, Points};
 use super::figures::{self, Row, change, dollars, span};
 use super::{Results, Run};
 
+/// A headline's title, and how to read its figure.
+type Card = (&'static str, fn(&Figures) -> Option<String>);
+
 /// How many points a chart has.
 const SAMPLES: usize = 168;
 
@@ -49,13 +52,13 @@ impl Results<'_> {
     /// A card for each of the figures that matter most, with a line for each run.
     fn headlines(&self) -> String {
         let first = self.runs[0].summary.all.bill;
-        let cards: [(&str, &dyn Fn(&Figures) -> Option<String>); 4] = [
-            ("Bill", &|it| Some(dollars(it.bill))),
-            ("95% of pods are ready within", &|it| Some(span(it.wait_seconds?.p95))),
-            ("Replicas missing", &|it| Some(format!("{:.2}%", it.missing_percent?))),
-            ("Evictions", &|it| Some(it.evictions.to_string())),
+        let cards: [Card; 4] = [
+            ("Bill", |it| Some(dollars(it.bill))),
+            ("95% of pods are ready within", |it| Some(span(it.wait_seconds?.p95))),
+            ("Replicas missing", |it| Some(format!("{:.2}%", it.missing_percent?))),
+            ("Evictions", |it| Some(it.evictions.to_string())),
         ];
-        let card = |(title, figure): (&str, &dyn Fn(&Figures) -> Option<String>)| {
+        let card = |(title, figure): Card| {
             figure(&self.runs[0].summary.all)?;
             let lines = self.runs.iter().enumerate().map(|(index, run)| {
                 let figure = figure(&run.summary.all).unwrap_or("-".into());

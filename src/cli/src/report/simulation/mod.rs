@@ -71,6 +71,10 @@ impl Results<'_> {
             format!("A node is assumed to boot in {}.", by_os(boot_time)),
             format!("An image is assumed to pull in {}, once on each node.", by_os(pull_time)),
         ];
+        if self.runs.iter().any(|run| run.summary.all.stopped_hours > 0.0) {
+            let start = span(self.assumptions.warm_start_time.as_secs_f64());
+            notes.push(format!("A stopped instance is assumed to be a usable node {start} after its start."));
+        }
         if spot_interruptions > 0.0 || shortages > 0.0 {
             let (interruptions, shortages) = (percent(spot_interruptions), percent(shortages));
             notes.push(format!(

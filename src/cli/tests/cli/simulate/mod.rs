@@ -4,6 +4,7 @@ mod cloud;
 mod loads;
 mod results;
 mod scheduling;
+mod warm_pools;
 mod workloads;
 
 use serde_json::Value;

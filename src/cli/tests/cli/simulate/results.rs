@@ -10,8 +10,8 @@ const LOAD: &str = "time,workload,replicas\n0,default/web,1\n600,default/web,0\n
 fn the_table_says_what_it_assumed_and_which_flag_does_nothing() {
     let folder = Folder::new(&[&linux(""), &deployment("web", "1")], LOAD);
     folder.run("").ends(0, &["boot in 6m on Windows and 1m on Linux", "pull in 8m on Windows and 20s on Linux"]);
-    let words = ["boot in 6m on Windows and 1m 30s on Linux", "--warm-start-time (NoEffect)"];
-    folder.run("--boot-time linux=90s --warm-start-time 2m").ends(0, &words);
+    let words = ["boot in 6m on Windows and 1m 30s on Linux"];
+    folder.run("--boot-time linux=90s").ends(0, &words);
     for flags in ["--boot-time mac=1m", "--pull-time linux=20", "--shortages 0.5", "--report load.csv", "--context a"] {
         folder.run(flags).ends(2, &[]);
     }

@@ -12,6 +12,7 @@ use crate::effect::Note;
 use crate::state::move_step::{CallOff, Step};
 use crate::state::moves::Underway;
 use crate::state::pacing::pace;
+use crate::state::snapshot::takes_room;
 
 /// By move: since when it has been ready to evict, and without room in its budget.
 #[derive(Default)]
@@ -31,7 +32,7 @@ impl Waits {
         let since = *self.0.entry(underway.record.id.clone()).or_insert_with(|| {
             for machine in &underway.members {
                 let text = "its evictions wait for room in the Provisioner's budget";
-                cx.emit(Note::warning(cx.objects.subject_of(machine), "DisruptionBlocked", text));
+                cx.emit(Note::normal(cx.objects.subject_of(machine), "DisruptionBlocked", text));
             }
             cx.now.time()
         });
@@ -52,7 +53,8 @@ fn check(underway @ Underway { record, members, .. }: &Underway, cx: &Context) -
     if let Some(why) = policy.paused.clone().filter(|_| policy.is_stuck && underway.pods(cx.objects).next().is_some()) {
         return Step::CallOff(CallOff::Objection(why));
     }
-    let machines = cx.objects.machines.values().filter(|machine| machine.spec.provisioner == *name);
+    let machines =
+        cx.objects.machines.values().filter(|machine| machine.spec.provisioner == *name && takes_room(machine));
     let census: Census = machines.map(|machine| counts_as(machine, &record.id, cx)).collect();
     let (reason, now) = (record.reason.into(), cx.now.time());
     let allowed = policy.allowed(reason, census.nodes(), now);

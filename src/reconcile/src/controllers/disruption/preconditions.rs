@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use mullion_api::lower;
 use mullion_model::{PlannedNode, Snapshot};
 
 use crate::state::State;
@@ -24,7 +25,11 @@ impl Preconditions {
     }
 
     pub(super) fn hold(&self, state: &State, launch: &[PlannedNode]) -> bool {
-        launch.iter().all(|node| self.0.get(&node.provisioner) == Some(&version(state, &node.provisioner)))
+        let is_stopped = |name: &str| state.objects.machines.get(name).is_some_and(|it| lower::stopped(it).is_some());
+        launch.iter().all(|node| {
+            self.0.get(&node.provisioner) == Some(&version(state, &node.provisioner))
+                && node.starts.as_deref().is_none_or(is_stopped)
+        })
     }
 }
 

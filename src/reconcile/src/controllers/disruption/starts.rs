@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use mullion_api::Machine;
-use mullion_api::upkeep::{Move, MovePhase, MoveRef};
-use mullion_model::{Disruption, PlannedNode, Pool, names};
+use mullion_api::upkeep::{Move, MovePhase, MoveRef, Queued};
+use mullion_model::{Assignment, Disruption, Plan, PlannedNode, Pool, names};
 use tracing::info;
 
 use super::preconditions::Preconditions;
 use super::steps;
 use crate::controllers::context::Context;
-use crate::controllers::creation::create_machines;
+use crate::controllers::creation::{Purpose, create_machines};
 use crate::controllers::tasks::{Finished, Key, Task};
 use crate::effect::{MachineEdit, Note, Pass, Precondition, Step};
 use crate::event::{Planned, TaskId};
@@ -21,10 +21,12 @@ use crate::state::move_step::CallOff;
 use crate::state::moves::{Underway, underway};
 use crate::state::objections::objection;
 use crate::state::update::Update;
-use crate::time::after;
+use crate::time::{after, stamp};
 
 /// No other move is planned during a start, so one that cannot finish is dropped.
 const TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a half-empty replacement is kept for the later stages of its merge.
+const LONGEST_QUEUE: Duration = Duration::from_hours(2);
 
 /// By move.
 #[derive(Default)]
@@ -79,11 +81,11 @@ impl Starts {
             }
         }
         for disruption in &plan.disruptions {
-            let Some((by, members)) = begin(disruption, cx) else { continue };
+            let Some((by, members)) = begin(disruption, plan, cx) else { continue };
             let start = Start {
                 by,
                 members,
-                launch: disruption.launch.clone(),
+                launch: launches(disruption, plan).to_vec(),
                 pools: snapshot.pools.clone(),
                 planned: disruption.remove.iter().filter_map(|node| by_node.remove(node.as_str())).flatten().collect(),
                 preconditions: preconditions.clone(),
@@ -114,14 +116,23 @@ impl Starts {
     }
 }
 
+/// What a move launches before its drain.
+fn launches<'p>(disruption: &'p Disruption, plan: &Plan) -> &'p [PlannedNode] {
+    if disruption.remove.iter().any(|node| plan.drained_first.contains(node)) { &[] } else { &disruption.launch }
+}
+
 /// Records a move on its Machines, unless the cluster has gone on too far while the planner ran.
-fn begin(disruption: &Disruption, cx: &mut Context) -> Option<(MoveRef, Vec<Arc<str>>)> {
-    let Disruption { reason, remove, launch, hourly_saving, message, assigned } = disruption;
+fn begin(disruption: &Disruption, plan: &Plan, cx: &mut Context) -> Option<(MoveRef, Vec<Arc<str>>)> {
+    let (Disruption { reason, remove, hourly_saving, message, assigned, .. }, launch) =
+        (disruption, launches(disruption, plan));
     let is_free = |machine: &&Arc<Machine>| {
         !machine.is_departing() && !cx.is_busy(machine) && objection(cx.state, machine, *reason, cx.now).is_none()
     };
-    let members: Vec<_> =
-        remove.iter().map(|node| cx.objects.machine_named(node).filter(is_free)).collect::<Option<_>>()?;
+    let machines = |is_later: bool| {
+        let nodes = remove.iter().filter(|node| plan.later_stages.contains(node) == is_later);
+        nodes.map(|node| cx.objects.machine_named(node).filter(is_free)).collect::<Option<Vec<_>>>()
+    };
+    let (members, queued) = (machines(false)?, machines(true)?);
     let first = members.first()?;
     let by = MoveRef { id: format!("{}-{:x}", first.name(), cx.now.time().as_millisecond()), reason: (*reason).into() };
     let record = Move {
@@ -135,9 +146,17 @@ fn begin(disruption: &Disruption, cx: &mut Context) -> Option<(MoveRef, Vec<Arc<
     for machine in &members {
         cx.emit(Note::normal(cx.objects.subject_of(machine), "Disrupting", format!("{reason}: {message}")));
     }
-    cx.emit(Update::MoveBegun(by.id.clone(), assigned.clone()));
+    let is_first =
+        |place: &&Assignment| members.iter().any(|it| cx.objects.movable_pods(it).any(|(key, _)| **key == *place.pod));
+    cx.emit(Update::MoveBegun(by.id.clone(), assigned.iter().filter(is_first).cloned().collect()));
     let join = MachineEdit::JoinMove(record, cx.state.pools.revision(&first.spec.provisioner));
-    cx.start(Task::disrupting(&members, steps::edit_all(&members, &join)));
+    let mut edits = steps::edit_all(&members, &join);
+    if launch.len() < disruption.launch.len() {
+        edits.extend(steps::edit_all(&members, &MachineEdit::DrainFirst));
+    }
+    let place = Queued::new(by.id.clone(), stamp(after(cx.now.time(), LONGEST_QUEUE)));
+    edits.extend(steps::edit_all(&queued, &MachineEdit::SetQueued(Some(place))));
+    cx.start(Task::disrupting(&[&members[..], &queued].concat(), edits));
     Some((by, members.iter().map(|machine| machine.name().into()).collect()))
 }
 
@@ -172,7 +191,7 @@ impl Start {
             Stage::Read if !self.launch.is_empty() => {
                 // A plan that is being made for pending pods may use up the same limits.
                 if !cx.tasks.holds(&Key::Plan(Pass::Provision)) {
-                    create_machines(&self.launch, &self.pools, Some(&self.by), cx);
+                    create_machines(&self.launch, &self.pools, Purpose::Move(&self.by), cx);
                     self.stage = Stage::Launched;
                 }
             }

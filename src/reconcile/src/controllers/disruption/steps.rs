@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use mullion_api::Machine;
+use mullion_api::machine::WarmState;
 use mullion_api::upkeep::MovePhase;
 use mullion_model::{DisruptionReason, Price};
 use tracing::info;
@@ -27,8 +28,14 @@ pub(super) fn advance(Underway { record, members, .. }: &Underway, phase: MovePh
 
 pub(super) fn remove_members(Underway { record, members, .. }: &Underway, cx: &mut Context) {
     let reason = DisruptionReason::from(record.reason);
-    let mut task = Task::disrupting(members, members.iter().map(|machine| delete(machine)));
-    if matches!(reason, DisruptionReason::Empty | DisruptionReason::Underutilized) {
+    let is_unneeded = matches!(reason, DisruptionReason::Empty | DisruptionReason::Underutilized);
+    let removal = |machine: &&Arc<Machine>| match is_unneeded && cx.state.reuses(machine, cx.now) {
+        true => Step::EditMachine(Arc::clone(machine), MachineEdit::SetWarm(WarmState::Draining)),
+        false => delete(machine),
+    };
+    let mut task = Task::disrupting(members, members.iter().map(removal));
+    // The first stage of a merge counts the saving of them all.
+    if is_unneeded && members.iter().all(|machine| machine.status.upkeep.queued.is_none()) {
         task = task.then(Measurement::Saved(Price::from_micros(record.hourly_saving_micros)));
     }
     for machine in members {
@@ -44,8 +51,9 @@ pub(super) fn remove_members(Underway { record, members, .. }: &Underway, cx: &m
 }
 
 pub(super) fn call_off(Underway { record, members, replacements }: &Underway, cause: CallOff, cx: &mut Context) {
-    if let CallOff::NotLaunched | CallOff::NotJoined = cause {
-        rollouts::pause(members, &cause.to_string(), cause == CallOff::NotJoined, cx);
+    let has_failed = matches!(cause, CallOff::NotLaunched | CallOff::NotJoined | CallOff::NotSurged(_));
+    if has_failed {
+        rollouts::pause(members, &cause.to_string(), cause != CallOff::NotLaunched, cx);
     }
     let is_wanted = |machine: &Machine| {
         let expects_pods = cx.state.nominations.nominees(machine.name()).is_some_and(|it| !it.waiting.is_empty());
@@ -60,7 +68,7 @@ pub(super) fn call_off(Underway { record, members, replacements }: &Underway, ca
         info!(machine = machine.name(), reason, %cause, "calling a move off");
         let text = format!("the node stays, because {cause}");
         task = task
-            .then(Note::warning(cx.objects.subject_of(machine), "DisruptionCalledOff", text))
+            .then(Note::warning_if(has_failed, cx.objects.subject_of(machine), "DisruptionCalledOff", text))
             .then(Measurement::Disrupted(machine.spec.provisioner.clone(), reason.clone(), "called_off"));
     }
     cx.start(task);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use mullion_api::Machine;
 use mullion_api::upkeep::{Interruption, ReceivedNotice};
@@ -14,7 +15,10 @@ use crate::controllers::context::Context;
 use crate::controllers::tasks::{Finished, Key, Task};
 use crate::effect::{Effect, MachineEdit, Measurement, Note, NoticeReport, Step};
 use crate::event::{Failure, TaskId};
-use crate::time::stamp;
+use crate::time::{after, stamp};
+
+/// How far EC2's clock is allowed to be ahead.
+const CLOCK_SKEW: Duration = Duration::from_secs(5);
 
 /// By receipt.
 #[derive(Default)]
@@ -67,6 +71,11 @@ impl Messages {
         self.0.retain(|receipt, Open { notice, unknown, launching, writes }| {
             unknown.retain(|id| {
                 let Some(machine) = machines.of_instance(id) else { return true };
+                // The notice of the controller's own stop may come after the next start.
+                let is_old = |started| notice.time.is_none_or(|time| time < after(started, CLOCK_SKEW));
+                if notice.kind == NoticeKind::Stopping && machine.started_at().is_some_and(is_old) {
+                    return false;
+                }
                 let step = Step::EditLatestMachine(machine.clone(), MachineEdit::AddNotice(received(notice.kind)));
                 writes.insert(cx.start(Task::new(Key::Notice, "cannot record a notice", [step])), machine.clone());
                 false

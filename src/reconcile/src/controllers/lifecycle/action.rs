@@ -44,6 +44,12 @@ pub(super) enum Action {
     Close { drain: bool },
     /// Undo `Close`.
     Reopen,
+    /// Put on, or take off, the taint that makes kube-scheduler prefer other nodes.
+    Queue(bool),
+    /// Uncordon a spare that has been taken for pods.
+    OpenSpare,
+    /// Leave the instance to the warm pool to stop. With a list, only if a fresh read finds no other pods.
+    HandOver(Option<Vec<Arc<str>>>),
     /// Forget a drain that is no longer wanted, or that has come undone.
     Undrain,
     /// Evict the pods of one wave, and delete those that the deadline leaves no more time.
@@ -66,9 +72,13 @@ pub(super) struct Observed<'a> {
     pub leading_since: Timestamp,
     /// Whether the Provisioner's status has yet to count the number in the Machine's name.
     pub has_unsaved_number: bool,
+    /// Whether a deleted Provisioner leaves its nodes to be removed by moves.
+    pub is_deleted_carefully: bool,
     pub join_timeout: Duration,
     /// The Provisioner's limit on a drain.
     pub longest_drain: Option<Duration>,
+    /// Whether the node has waited for its protected pods as long as it may.
+    pub hold_has_ended: bool,
     pub node: Option<&'a NodeRecord>,
     /// Since when a Node that had registered has been missing.
     pub node_missing_since: Option<Timestamp>,
@@ -85,6 +95,8 @@ pub(super) struct Observed<'a> {
     /// Since when no nominated pod has been waiting or coming.
     pub idle_since: Option<Timestamp>,
     pub binding: Binding,
+    /// When the time of its reservation began to run, if that is later than when it became usable.
+    pub reserved_from: Timestamp,
     /// Whether pods are waiting that could take the room of DaemonSet pods which the node has yet to get.
     pub daemons_at_risk: bool,
     /// The node's pods, if it is to be drained.

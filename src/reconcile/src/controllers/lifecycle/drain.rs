@@ -1,5 +1,6 @@
 //! Emptying a node: out of load balancers, then pods in waves, then their volumes.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -65,9 +66,11 @@ pub(super) fn next(
             None => Some(Action::ConfirmDrained(uids(observed))),
         };
     };
-    let (protected, free): (Vec<&&_>, Vec<_>) = standing()
+    let (protected, mut free): (Vec<&&_>, Vec<_>) = standing()
         .filter(|(_, record)| wave(record) == first)
-        .partition(|(_, record)| record.pod.protected_by.is_some());
+        .partition(|(_, record)| record.pod.protected_by.is_some() && !observed.hold_has_ended);
+    // Small pods would otherwise use up the few gaps that hold the large ones.
+    free.sort_by_key(|(_, record)| Reverse((record.pod.spec.requests.cpu, record.pod.spec.requests.memory)));
     let evict: Vec<_> = free.iter().map(|(key, record)| record.reference(key)).collect();
     if !evict.is_empty() || !delete.is_empty() {
         return Some(Action::Evict { evict, delete });

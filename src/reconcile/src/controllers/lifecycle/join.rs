@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 use mullion_api::Machine;
-use mullion_api::machine::Stage;
+use mullion_api::machine::{Stage, WarmState};
 use mullion_model::names;
 
 use super::action::{Action, Observed};
@@ -30,6 +30,9 @@ pub(super) fn next(machine: &Machine, observed: &Observed, settings: &Settings, 
             return Some(Action::Fail(Cause::new("NeverUsable", format!("the Node cannot be changed: {refusal}"))));
         }
         return Some(Action::Register { hold: observed.may_hold && !status.seats.is_empty() && !machine.is_usable() });
+    }
+    if node.is_spare && machine.warm_state() != Some(WarmState::Preparing) {
+        return Some(Action::OpenSpare);
     }
     let named = status.node_name.as_deref() == Some(node.name());
     let Some(registered) = status.reached(Stage::Registered).filter(|_| named) else {
@@ -86,7 +89,7 @@ fn hold(machine: &Machine, node: &NodeRecord, observed: &Observed, settings: &Se
     let status = &machine.status;
     let usable = status.reached(Stage::Usable);
     let ends = match usable {
-        Some(usable) => observed.binding.reservation_ends(usable, settings.steering_hold),
+        Some(usable) => observed.binding.reservation_ends(usable.max(observed.reserved_from), settings.steering_hold),
         // A node that is not usable keeps little out, but the reservation itself may be what holds it back.
         None => after(status.reached(Stage::Registered)?, settings.steering_hold * MOST_HOLDS),
     };

@@ -41,10 +41,17 @@ pub(super) fn note_progress(old: &Machine, machine: &Machine, cx: &mut Context) 
         cx.emit(Measurement::Launched(platform(), between(machine.created_at(), now)));
         let text = format!("launched {instance}, {capacity_type} {instance_type} in {zone}");
         cx.emit(Note::normal(Subject::of(machine), "Launched", text));
+        if machine.status.warm.is_none() {
+            cx.emit(Measurement::Started(machine.spec.provisioner.clone(), "cold"));
+        }
     }
     if has_reached(Stage::Usable) {
         info!(machine = name, node = machine.status.node_name, "a node is usable");
-        cx.emit(Measurement::Booted(platform(), between(machine.status.reached(Stage::Launched).unwrap_or(now), now)));
+        let boot = between(machine.status.reached(Stage::Launched).unwrap_or(now), now);
+        cx.emit(match machine.started_at() {
+            Some(_) => Measurement::Started(machine.spec.provisioner.clone(), "warm"),
+            None => Measurement::Booted(platform(), boot),
+        });
     }
     if has_reached(Stage::Terminated) {
         info!(machine = name, instance, "an instance has gone");
@@ -53,7 +60,7 @@ pub(super) fn note_progress(old: &Machine, machine: &Machine, cx: &mut Context) 
     if let Some(failure) = machine.status.failure().filter(|_| old.status.failure().is_none()) {
         note_failure(machine, failure, cx);
     }
-    if machine.is_leaving() && !old.is_leaving() {
+    if machine.is_given_up() && !old.is_given_up() {
         info!(machine = name, node = machine.status.node_name, "removing a Machine");
         if let Some(node) = cx.objects.node_of(machine) {
             cx.emit(Note::normal(node.subject(), "Removing", format!("Machine {name} is being removed")));
@@ -65,7 +72,8 @@ fn note_failure(machine: &Machine, Condition { reason, message, .. }: &Condition
     let provisioner = &machine.spec.provisioner;
     warn!(machine = machine.name(), reason, message, "giving up on a Machine");
     cx.emit(Measurement::LaunchFailed(provisioner.clone(), reason.clone()));
-    if BACKED_OFF.contains(&reason.as_str()) {
+    // A start that fails says nothing against a launch.
+    if BACKED_OFF.contains(&reason.as_str()) && machine.started_at().is_none() {
         cx.emit(Update::LaunchFailed(provisioner.clone(), machine.created_at(), message.clone()));
     }
     if reason == SPOT_RECLAIMED {

@@ -27,7 +27,8 @@ use crate::effect::Note;
 use crate::event::Failure;
 use crate::state::State;
 use crate::state::change::Change;
-use crate::time::{after, back_off, earliest};
+use crate::state::objections::{hold_has_ended, is_deleted_carefully};
+use crate::time::{Now, after, back_off, earliest};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const MOST_DOUBLINGS: u32 = 8;
@@ -65,7 +66,11 @@ impl Controller for Lifecycle {
             Change::Machine(name, old) => {
                 match (old, objects.machines.get(name)) {
                     (Some(old), Some(new)) if old.metadata.uid == new.metadata.uid => {
-                        milestones::note_progress(old, new, cx)
+                        milestones::note_progress(old, new, cx);
+                        // What is remembered is of the node that it had before it was stopped.
+                        if old.is_stopped() {
+                            self.trackers.remove(name);
+                        }
                     }
                     _ => _ = self.trackers.remove(name),
                 }
@@ -137,7 +142,7 @@ impl Lifecycle {
         let is_missing = cx.objects.node_of(machine).is_none() && machine.status.node_name.is_some();
         tracker.node_missing_since = is_missing.then(|| tracker.node_missing_since.unwrap_or(now));
 
-        let action = next::next(machine, &observe(cx.state, machine, tracker), cx.settings, cx.now);
+        let action = next::next(machine, &observe(cx.state, machine, tracker, cx.now), cx.settings, cx.now);
         let is_repeated = action.is_some() && action == tracker.last;
         if is_repeated && !cx.now.has_reached(tracker.not_before) {
             return;
@@ -151,11 +156,12 @@ impl Lifecycle {
     }
 }
 
-fn observe<'a>(state: &'a State, machine: &'a Machine, tracker: &'a Tracker) -> Observed<'a> {
+fn observe<'a>(state: &'a State, machine: &'a Machine, tracker: &'a Tracker, now: &Now) -> Observed<'a> {
     let (objects, name, spec) = (&state.objects, machine.name(), &machine.spec);
     let mut observed = Observed {
         provisioner: state.pools.readiness(objects, &spec.provisioner),
         leading_since: state.started,
+        is_deleted_carefully: is_deleted_carefully(objects, &spec.provisioner),
         has_unsaved_number: objects.provisioner(&spec.provisioner).is_some_and(|provisioner| {
             let saved = provisioner.status.as_ref().map_or(0, |status| status.machine_sequence);
             name.rsplit('-').next().and_then(|number| number.parse().ok()).is_some_and(|number: u64| saved < number)
@@ -174,6 +180,7 @@ fn observe<'a>(state: &'a State, machine: &'a Machine, tracker: &'a Tracker) -> 
     let Some(node) = observed.node else { return observed };
     observed.is_in_use = machine.status.misfit_since().is_some() && objects.pods.has_workload_on(node.name());
     if !machine.status.seats.is_empty() {
+        observed.reserved_from = state.reserved_from(machine, Timestamp::MIN, now);
         observed.may_hold = state.settings.steering
             && !state.refused_tolerations.contains(name)
             && !daemon_sets::would_block_an_agent(objects, machine);
@@ -183,6 +190,7 @@ fn observe<'a>(state: &'a State, machine: &'a Machine, tracker: &'a Tracker) -> 
     }
     if machine.is_draining() {
         observed.longest_drain = objects.provisioner(&spec.provisioner).and_then(|it| it.spec.drain_deadline());
+        observed.hold_has_ended = hold_has_ended(objects, machine, now);
         observed.pods = objects.pods.on(node.name()).collect();
         observed.objection_to_returns = objects.objection_to_returns(node.name());
     }

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use mullion_api::Machine;
-use mullion_api::machine::Stage;
+use mullion_api::machine::{Stage, WarmState};
 use mullion_model::names;
 
 use super::action::{Action, Observed};
@@ -34,11 +34,24 @@ pub(super) fn next(machine: &Machine, observed: &Observed, settings: &Settings, 
     if !protected {
         return Some(Action::Protect);
     }
-    if machine.is_leaving()
-        || observed.provisioner == Readiness::Deleted
-        || observed.node.is_some_and(NodeRecord::is_deleted)
+    let is_serving = machine.is_usable() && !machine.is_parked() && machine.warm_state() != Some(WarmState::Preparing);
+    if machine.is_given_up()
+        || (observed.provisioner == Readiness::Deleted && !(observed.is_deleted_carefully && is_serving))
     {
         return Some(Action::Delete);
+    }
+    match machine.warm_state() {
+        // These are the warm pool's to take further.
+        Some(WarmState::Stopping | WarmState::Stopped) => return None,
+        Some(WarmState::Starting) => return save_seats(observed),
+        _ if observed.node.is_some_and(NodeRecord::is_deleted) => return Some(Action::Delete),
+        Some(WarmState::Draining) => {
+            return match empty(machine, observed, settings, now)? {
+                Action::Terminate(pods) => Some(Action::HandOver(pods)),
+                action => Some(action),
+            };
+        }
+        _ => {}
     }
     if machine.status.instance.is_none() {
         return launch(machine, observed, now).or_else(|| save_seats(observed));
@@ -75,13 +88,16 @@ fn launch(machine: &Machine, observed: &Observed, now: &Now) -> Option<Action> {
 
 /// Keeps the node's taint and label in step with what is recorded, so that a move is called off by forgetting it.
 fn serve(machine: &Machine, node: &NodeRecord) -> Option<Action> {
-    let tainted = node.has_taint(names::DISRUPTED_TAINT);
+    let (tainted, upkeep) = (node.has_taint(names::DISRUPTED_TAINT), &machine.status.upkeep);
     if machine.status.conditions.get(Stage::Drained.as_str()).is_some() {
         Some(Action::Undrain)
-    } else if machine.is_departing() {
+    } else if machine.is_departing() || upkeep.closed_since.is_some() {
         (!tainted).then_some(Action::Close { drain: false })
+    } else if tainted || node.exclusion() == Some(OUR_EXCLUSION) {
+        Some(Action::Reopen)
     } else {
-        (tainted || node.exclusion() == Some(OUR_EXCLUSION)).then_some(Action::Reopen)
+        (upkeep.queued.is_some() != node.has_taint(names::QUEUED_TAINT))
+            .then_some(Action::Queue(upkeep.queued.is_some()))
     }
 }
 
@@ -99,7 +115,17 @@ fn leave(machine: &Machine, observed: &Observed, settings: &Settings, now: &Now)
         let holds_node = observed.node.is_some_and(|node| !node.is_deleted() || node.has_finalizer());
         return if holds_node { Some(Action::RemoveNode) } else { release() };
     }
-    match observed.node.filter(|_| status.awaited(Stage::Terminated).is_none()) {
+    empty(machine, observed, settings, now)
+}
+
+/// Drains the node, up to the point at which its instance may go down.
+fn empty(machine: &Machine, observed: &Observed, settings: &Settings, now: &Now) -> Option<Action> {
+    let status = &machine.status;
+    // The node of an instance that is being stopped has been drained, and has no kubelet to end more pods.
+    let is_off = machine.warm_state() == Some(WarmState::Stopping) && status.reached(Stage::Drained).is_some();
+    match observed.node.filter(|_| {
+        status.awaited(Stage::Terminated).is_none() && !(is_off && observed.node.is_some_and(|it| !it.ready))
+    }) {
         Some(node) if status.reached(Stage::Drained).is_none() => drain::next(machine, node, observed, settings, now),
         Some(node) => drain::finish(machine, node, observed, settings, now),
         None => Some(Action::Terminate(None)),

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Taint;
 use mullion_api::Machine;
-use mullion_api::machine::Stage;
+use mullion_api::machine::{Stage, WarmState};
 use mullion_model::names;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::action::Action;
 use crate::controllers::removal::delete;
+use crate::controllers::taints::{excluded, retaint, taint};
 use crate::effect::{Eviction, Kind, Launch, MachineEdit, Precondition, Step, Terminate};
 use crate::object::{with_finalizer, without_finalizer};
 use crate::state::State;
-use crate::state::nodes::{EXCLUDED_FROM_BALANCERS, NodeRecord, OUR_EXCLUSION};
+use crate::state::nodes::{NodeRecord, OUR_EXCLUSION};
 use crate::time::after;
 
 /// `None` if the action needs a Node that has gone.
@@ -51,10 +51,22 @@ pub(super) fn steps(action: Action, machine: &Arc<Machine>, state: &State, now: 
             let check = Step::Check(Precondition::NotDeparting(machine.clone()));
             return Some(vec![check, retaint(node?, &[names::DISRUPTED_TAINT], Vec::new(), patch)]);
         }
+        Action::Queue(true) => retaint(node?, &[], vec![taint(names::QUEUED_TAINT, "", "PreferNoSchedule")], json!({})),
+        Action::Queue(false) => retaint(node?, &[names::QUEUED_TAINT], Vec::new(), json!({})),
+        Action::OpenSpare => {
+            let patch = json!({"metadata": {"annotations": {names::SPARE: null}}, "spec": {"unschedulable": null}});
+            retaint(node?, &[], Vec::new(), patch)
+        }
+        Action::HandOver(pods) => {
+            let check = pods.and_then(only);
+            return Some(check.into_iter().chain([edit(MachineEdit::SetWarm(WarmState::Stopping))]).collect());
+        }
         Action::Undrain => edit(MachineEdit::ForgetDrain),
         Action::Evict { mut evict, delete } => {
             evict.retain(|pod| !delete.iter().any(|(deleted, _)| deleted == pod));
-            Step::Evict(Eviction { node: node?.name().clone(), subject: node?.subject(), evict, delete })
+            let is_slow =
+                machine.status.awaited(Stage::Drained).is_some_and(|began| now >= after(began, Eviction::SLOW));
+            Step::Evict(Eviction { node: node?.name().clone(), subject: node?.subject(), is_slow, evict, delete })
         }
         Action::ConfirmDrained(pods) => return Some(vec![only(pods)?, edit(MachineEdit::Reach(Stage::Drained))]),
         Action::Terminate(pods) => {
@@ -97,33 +109,17 @@ fn register(machine: &Machine, node: &NodeRecord, hold: bool) -> Step {
     let own = own.map(|own| taint(&own.key, &own.value, own.effect.as_str()));
     let taints = own.chain(hold.then(|| taint(names::RESERVED_TAINT, machine.name(), "NoSchedule")));
     let unregistered = [names::UNREGISTERED_TAINT, names::KARPENTER_UNREGISTERED_TAINT];
-    retaint(node, &unregistered, taints.collect(), json!({"metadata": metadata}))
+    let mut patch = json!({"metadata": metadata});
+    // A cordon, because DaemonSets tolerate that and so pull their images too.
+    if machine.warm_state() == Some(WarmState::Preparing) {
+        (patch["metadata"]["annotations"][names::SPARE], patch["spec"]) =
+            (json!("true"), json!({"unschedulable": true}));
+    }
+    retaint(node, &unregistered, taints.collect(), patch)
 }
 
 fn keep_for_daemons(node: &NodeRecord, until: Option<Timestamp>) -> Step {
     let metadata = json!({"annotations": {names::DAEMONS_FIRST: until}});
     let patch = json!({"metadata": metadata, "spec": {"unschedulable": until.map(|_| true)}});
     retaint(node, &[names::RESERVED_TAINT], Vec::new(), patch)
-}
-
-/// Takes the taints with the keys in `remove` off a Node, puts on those in `add`, and merges in `patch`, all in one
-/// write. The list of taints is replaced whole, which is right only for this version of the Node.
-fn retaint(node: &NodeRecord, remove: &[&str], add: Vec<Taint>, mut patch: Value) -> Step {
-    let mut taints: Vec<Taint> = node.taints.iter().filter(|t| !remove.contains(&&*t.key)).cloned().collect();
-    for taint in add {
-        if !taints.iter().any(|present| (&present.key, &present.effect) == (&taint.key, &taint.effect)) {
-            taints.push(taint);
-        }
-    }
-    patch["spec"]["taints"] = json!(taints);
-    Step::PatchNode(Box::new(node.meta.clone()), patch)
-}
-
-fn taint(key: &str, value: &str, effect: &str) -> Taint {
-    let value = (!value.is_empty()).then(|| value.to_owned());
-    Taint { key: key.to_owned(), value, effect: effect.to_owned(), ..Taint::default() }
-}
-
-fn excluded(value: Option<&str>) -> Value {
-    json!({"metadata": {"labels": {EXCLUDED_FROM_BALANCERS: value}}})
 }

@@ -44,9 +44,9 @@ impl Trials {
     /// Passes the nodes that work, and keeps each Machine's `Misfit` condition in step.
     pub(super) fn review(&mut self, streaks: &mut Streaks, cx: &mut Context) {
         let objects = cx.objects;
-        self.0.retain(|name, _| objects.machines.exists(name));
+        self.0.retain(|name, _| objects.machines.get(name).is_some_and(|machine| !machine.is_stopped()));
         let mut inherited = Vec::new();
-        for (name, machine) in objects.machines.iter() {
+        for (name, machine) in objects.machines.iter().filter(|(_, machine)| !machine.is_stopped()) {
             let (trial, recorded) = (self.0.entry(name.clone()).or_default(), machine.status.misfit_since());
             // Another leader has found it out.
             if let Some(since) = recorded.filter(|_| !trial.has_passed && trial.misfit_since.is_none()) {
@@ -62,7 +62,7 @@ impl Trials {
                 cx.start(Task::new(key, "cannot record a misfit", [step]).pausing_on_failure());
             }
         }
-        inherited.sort_by_key(|(machine, _)| machine.created_at());
+        inherited.sort_by_key(|(machine, _)| machine.wanted_at());
         for (machine, since) in inherited {
             let why = format!("Machine {} is a misfit", machine.name());
             let headroom = machine.spec.headroom.then(|| headroom_key(&machine.spec.provisioner));
@@ -108,7 +108,7 @@ impl Trials {
             streaks.count(&pod.map_or_else(|| headroom_key(provisioner), workload_of), machine, &text, now, cx);
             if found.insert(name) {
                 *trial = Trial { has_begun: true, misfit_since: Some(now), ..Trial::default() };
-                cx.emit(Update::LaunchFailed(provisioner.clone(), machine.created_at(), text.clone()));
+                cx.emit(Update::LaunchFailed(provisioner.clone(), machine.wanted_at(), text.clone()));
                 cx.emit(Measurement::NodeUnused(provisioner.clone(), cause.reason));
                 cx.emit(Note::warning(
                     objects.provisioner_subject(provisioner).unwrap_or(node.subject()),

@@ -1,5 +1,6 @@
 //! Asking the planner for nodes, and turning its plan into Machines.
 
+mod batching;
 mod misfits;
 mod seats;
 mod unbound;
@@ -7,6 +8,7 @@ mod unused;
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use mullion_model::PlannedNode;
 
 use self::misfits::Trials;
@@ -15,7 +17,7 @@ use self::unused::Streaks;
 use super::batch::Batch;
 use super::cadence::Cadence;
 use super::context::{Context, Controller};
-use super::creation::create_machines;
+use super::creation::{Purpose, create_machines};
 use super::tasks::{Finished, Key, Task};
 use super::warnings::{explain_unplaced, warn_of};
 use crate::effect::{Measurement, Note, Pass, PlanRequest, Step};
@@ -32,6 +34,8 @@ const MACHINE_REFUSED: &str = "MachineRefused";
 
 pub(super) struct Provisioning {
     batch: Batch,
+    /// When the batch of a pool that gathers its pods for longer closes.
+    held_until: Option<Timestamp>,
     cadence: Cadence,
     /// Whether a Provisioner or template has been edited since the planner was last asked.
     is_plan_outdated: bool,
@@ -46,7 +50,10 @@ impl Controller for Provisioning {
         match change {
             Change::PodPending => self.batch.extend(cx.now),
             Change::PodBound if cx.state.pools.keeps_headroom() => self.batch.open(cx.now),
-            Change::Pools => self.batch.open(cx.now),
+            Change::Pools => {
+                self.batch.window = batching::shortest(cx);
+                self.batch.open(cx.now);
+            }
             Change::Revised => {
                 self.is_plan_outdated = true;
                 self.streaks.forgive_all(cx);
@@ -88,6 +95,9 @@ impl Controller for Provisioning {
         if has_demand && self.cadence.is_due(cx.settings.replan_interval, cx) {
             self.batch.open(cx.now);
         }
+        if self.held_until.take_if(|until| cx.now.has_reached(*until)).is_some() {
+            self.batch.hurry(cx.now);
+        }
         if !has_demand && std::mem::take(&mut self.has_unplaced_pods) {
             cx.emit(Measurement::UnplacedPods(Vec::new()));
         }
@@ -101,6 +111,7 @@ impl Provisioning {
     pub(super) fn new(settings: &Settings) -> Self {
         Self {
             batch: Batch::new(settings),
+            held_until: None,
             cadence: Cadence::default(),
             is_plan_outdated: false,
             has_unplaced_pods: false,
@@ -112,7 +123,8 @@ impl Provisioning {
 
     fn ask_planner(&mut self, cx: &mut Context) {
         let now = Now::new(cx.now.time());
-        let snapshot = snapshot::for_launches(cx.state, &now);
+        let mut snapshot = snapshot::for_launches(cx.state, &now);
+        snapshot::forget_stopping_pods(cx.objects, &mut snapshot, &now);
         self.cadence.ran(now.deadline(), cx);
         self.is_plan_outdated = false;
         cx.emit(Update::PlanningLaunches);
@@ -131,12 +143,15 @@ impl Provisioning {
         let objects = cx.objects;
         let is_wanted =
             |node: &&PlannedNode| node.headroom > 0 || node.pods.iter().any(|it| objects.pods.get(it).is_some());
-        create_machines(plan.nodes.iter().filter(is_wanted), &snapshot.pools, None, cx);
+        let held = batching::still_gathering(plan, cx);
+        self.held_until = held.values().copied().min();
+        let nodes = plan.nodes.iter().filter(is_wanted).filter(|node| !held.contains_key(&*node.provisioner));
+        create_machines(nodes, &snapshot.pools, Purpose::Pods, cx);
         seats::follow(plan, &nominations, cx);
         self.unbound.follow(planned, cx);
         self.has_unplaced_pods = !plan.unplaced.is_empty();
         explain_unplaced(plan, cx);
-        warn_of(&plan.warnings, cx);
+        warn_of(plan, cx);
         cx.emit(Update::LaunchesPlanned(Some(planned.clone())));
     }
 }
@@ -146,6 +161,7 @@ fn has_demand(state: &State) -> bool {
     state.objects.pods.pending_count() > 0
         || state.pools.keeps_headroom()
         || state.objects.machines.values().any(|machine| machine.is_departing())
+        || state.objects.nodes.values().any(|node| node.is_being_taken_over())
 }
 
 /// An admission policy or a quota that refuses one Machine would refuse the next.

@@ -37,8 +37,7 @@ pub(super) fn follow(plan: &Plan, nominations: &Nominations, cx: &mut Context) {
             }
         }
         // It may have been bound while the planner ran.
-        let needs_node =
-            pod.node.as_ref().is_none_or(|node| objects.machine_named(node).is_some_and(|it| it.is_departing()));
+        let needs_node = pod.node.as_ref().is_none_or(|node| objects.is_vacating(node));
         if let Some(new) = new.filter(|machine| needs_node && state.is_booting(machine, cx.now)) {
             add_seat(edited.entry(new.name().into()).or_insert_with(|| stored(new.name())), pod);
         }

@@ -39,8 +39,8 @@ struct Streak {
 impl Streaks {
     /// Counts a node that was found unused at `found`. Nodes that were launched together count once.
     pub(super) fn count(&mut self, workload: &str, machine: &Machine, why: &str, found: Timestamp, cx: &mut Context) {
-        let streak = self.streak(workload, machine.created_at());
-        if machine.created_at() < streak.last_joined {
+        let streak = self.streak(workload, machine.wanted_at());
+        if machine.wanted_at() < streak.last_joined {
             return;
         }
         streak.last_joined = machine.status.reached(Stage::Registered).unwrap_or(found);
@@ -65,7 +65,7 @@ impl Streaks {
     pub(super) fn review(&mut self, cx: &mut Context) {
         let (objects, now) = (cx.objects, cx.now);
         self.0.retain(|workload, streak| {
-            let newer = objects.machines.values().filter(|machine| machine.created_at() >= streak.began);
+            let newer = objects.machines.values().filter(|machine| machine.wanted_at() >= streak.began);
             let launched_for_it = newer.filter(|machine| machine.status.launched_for.contains(workload));
             let mut pods = launched_for_it.flat_map(|machine| objects.movable_pods(machine));
             let runs = pods.any(|(_, record)| workload_of(&record.pod) == *workload);

@@ -27,6 +27,7 @@ use crate::state::update::Update;
 use crate::time::{after, back_off};
 
 const MOST_DOUBLINGS: u32 = 5;
+const BUDGET_SPENT: &str = "the Provisioner's budget allows no more disruptions now";
 
 #[derive(Default)]
 pub(super) struct Reboot {
@@ -115,7 +116,11 @@ impl Reboot {
             let Some(machine) = objects.machine_named(&node.name) else { continue };
             let Some(step @ (Step::Begin | Step::Report)) = self.step(machine, cx) else { continue };
             let Some(pool) = snapshot.pools.iter().find(|pool| pool.name == machine.spec.provisioner) else { continue };
-            if cx.is_busy(machine) || machine.is_departing() || is_involved(plan, &node.name) {
+            if cx.is_busy(machine)
+                || machine.is_departing()
+                || node.closed_since.is_some()
+                || is_involved(plan, &node.name)
+            {
                 continue;
             }
             let census = censuses.entry(&pool.name).or_insert_with(|| census_after(planned, pool));
@@ -124,15 +129,17 @@ impl Reboot {
                 Some(("RebootLoop", text.to_owned()))
             } else {
                 let is_spent = !census.admits([NodeState::Ready], &pool.disruption, REASON, snapshot.now);
-                let spent = || is_spent.then(|| "the Provisioner's budget allows no more disruptions now".to_owned());
-                let why =
-                    protection(objects, machine, REASON).or_else(|| pool.disruption.paused.clone()).or_else(spent);
+                let spent = || is_spent.then(|| BUDGET_SPENT.to_owned());
+                let why = protection(objects, machine, REASON, cx.now)
+                    .or_else(|| pool.disruption.paused.clone())
+                    .or_else(spent);
                 let failed = || self.failure(machine.name()).map(|why| format!("the last attempt failed: {why}"));
                 let why = why.or_else(|| pod_budget_objection(objects, &node.name)).or_else(failed);
                 why.map(|why| ("DisruptionBlocked", format!("its reboot waits, because {why}")))
             };
             if let Some((reason, text)) = obstacle {
-                cx.emit(Note::warning(objects.subject_of(machine), reason, text));
+                let is_routine = text.ends_with(BUDGET_SPENT);
+                cx.emit(Note::warning_if(!is_routine, objects.subject_of(machine), reason, text));
                 blocked.push(pool.name.clone());
             } else {
                 census.disrupt(NodeState::Ready);
@@ -197,7 +204,9 @@ fn is_involved(plan: &Plan, node: &str) -> bool {
 fn census_after(Planned { plan, snapshot }: &Planned, pool: &Pool) -> Census {
     let is_removed = |name: &str| plan.disruptions.iter().flat_map(|it| &it.remove).any(|removed| removed == name);
     let nodes = snapshot.nodes.iter().filter(|node| node.pool.as_ref() == Some(&pool.name));
-    nodes.map(|node| if is_removed(&node.name) { NodeState::Leaving } else { node.state }).collect()
+    nodes
+        .map(|node| if is_removed(&node.name) || node.closed_since.is_some() { NodeState::Leaving } else { node.state })
+        .collect()
 }
 
 fn pod_budget_objection(objects: &Objects, node: &str) -> Option<String> {

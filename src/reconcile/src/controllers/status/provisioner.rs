@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use kube::core::ObjectMeta;
+use mullion_api::provisioner::SoleReplicas;
 use mullion_api::upkeep::Rollout;
 use mullion_api::{Condition, ProvisionerStatus, Truth};
 use mullion_model::Resources;
@@ -14,6 +15,9 @@ use crate::state::discovered::UNRESOLVED;
 use crate::time::stamp;
 
 const PRICES_LIVE: &str = "PricesLive";
+const WARM_POOL_READY: &str = "WarmPoolReady";
+const CAN_SURGE: &str = "CanSurge";
+const MOST_CAUSES: usize = 10;
 
 pub(super) fn status(
     meta: &ObjectMeta,
@@ -28,6 +32,10 @@ pub(super) fn status(
         resources: quantities(&fleet.capacity),
         requested: quantities(&fleet.requested),
         hourly_price: Some(fleet.price.to_string()),
+        outdated_nodes: Some(fleet.outdated.values().sum()),
+        outdated_because: fleet.outdated.iter().take(MOST_CAUSES).map(|(how, nodes)| (how.clone(), *nodes)).collect(),
+        stopped_instances: Some(fleet.stopped),
+        stopped_hourly_price: (fleet.stopped > 0).then(|| fleet.stopped_price.to_string()),
         machine_sequence: cx.objects.machines.sequence(name),
         rollout: cx.state.rollouts.get(name).filter(|rollout| **rollout != Rollout::default()).cloned(),
         ..old.clone()
@@ -53,7 +61,21 @@ pub(super) fn status(
         None => Condition::new(PRICES_LIVE, Truth::True, "Live", ""),
         Some(why) => Condition::new(PRICES_LIVE, Truth::False, "Estimated", why),
     });
-    for condition in ready.into_iter().chain(prices) {
+    let spec = cx.objects.provisioner(name).map(|it| &it.spec);
+    let warm = spec.and_then(|it| it.warm_pool.as_ref()).map(|_| match cx.state.warm_pool_problem(name, cx.now) {
+        None => Condition::new(WARM_POOL_READY, Truth::True, "Ready", ""),
+        Some(problem) => Condition::new(WARM_POOL_READY, Truth::False, problem.reason, &problem.message),
+    });
+    let surge =
+        spec.filter(|it| it.sole_replicas == Some(SoleReplicas::Surge)).map(|_| match cx.state.surge_refused(cx.now) {
+            None => Condition::new(CAN_SURGE, Truth::True, "Allowed", ""),
+            Some(why) => Condition::new(CAN_SURGE, Truth::False, "NotAllowed", why),
+        });
+    status
+        .conditions
+        .0
+        .retain(|it| (it.type_ != WARM_POOL_READY || warm.is_some()) && (it.type_ != CAN_SURGE || surge.is_some()));
+    for condition in ready.into_iter().chain(prices).chain(warm).chain(surge) {
         status.conditions.set(condition.of_generation(meta.generation), now);
     }
     status

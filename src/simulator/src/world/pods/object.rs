@@ -24,7 +24,7 @@ impl Pod {
 
         let spec = pod.spec.get_or_insert_default();
         spec.node_name = self.node.and_then(node_name);
-        spec.volumes = Some(self.claims.iter().map(volume).collect());
+        spec.volumes = Some(self.claims.iter().map(|claim| volume(claim)).collect());
         spec.tolerations.get_or_insert_default().extend(self.tolerated.iter().map(|machine| reservation(machine)));
         if let Some(node) = self.pinned.filter(|_| self.node.is_none()).and_then(node_name) {
             let affinity = spec.affinity.get_or_insert_default().node_affinity.get_or_insert_default();
@@ -52,9 +52,9 @@ fn condition(kind: &str, status: &str) -> core::PodCondition {
     core::PodCondition { type_: kind.into(), status: status.into(), ..core::PodCondition::default() }
 }
 
-fn volume(claim: &String) -> core::Volume {
-    let source = core::PersistentVolumeClaimVolumeSource { claim_name: claim.clone(), read_only: None };
-    core::Volume { name: claim.clone(), persistent_volume_claim: Some(source), ..core::Volume::default() }
+fn volume(claim: &str) -> core::Volume {
+    let source = core::PersistentVolumeClaimVolumeSource { claim_name: claim.into(), read_only: None };
+    core::Volume { name: claim.into(), persistent_volume_claim: Some(source), ..core::Volume::default() }
 }
 
 fn reservation(machine: &str) -> core::Toleration {

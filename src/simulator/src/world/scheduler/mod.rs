@@ -97,7 +97,8 @@ impl World {
         for turn @ (.., id) in turns.iter().copied() {
             let Some(pod) = self.pods.get(id) else { continue };
             let kind = (pod.template.id, pod.pinned, pod.tolerated.clone(), pod.claims.clone());
-            match refused.contains(&kind).then_some(None).unwrap_or_else(|| self.choose_node(id)) {
+            let chosen = if refused.contains(&kind) { None } else { self.choose_node(id) };
+            match chosen {
                 Some(node) => {
                     self.bind(id, node, self.clock.now);
                     self.admit(id, node);

@@ -1,5 +1,6 @@
 //! The controllers of Deployments, StatefulSets, Jobs and DaemonSets.
 
+mod api;
 mod daemon_set;
 mod deployment;
 mod replica_set;
@@ -9,7 +10,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::api::{apps::v1 as apps, core::v1 as core};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use mullion_api::offline::WorkloadObject;
 use mullion_model::Claim;
@@ -62,6 +63,10 @@ pub(super) struct Workload {
     oldest: usize,
     /// What tells the current revision's pods from the others'.
     hash: String,
+    /// Its Deployment as the controllers last heard of it.
+    published: Option<Box<apps::Deployment>>,
+    /// The move for which Mullion last restarted it, and the revision that this made.
+    surge: Option<(String, usize)>,
     shared_claims: Vec<String>,
     own_claims: Vec<(String, String, Claim)>,
     /// The jobs that have no pod.
@@ -89,7 +94,9 @@ impl Workload {
             replicas,
             revisions: Vec::new(),
             oldest: 0,
-            hash: hash.map_or("r0", String::as_str).to_owned(),
+            hash: hash.cloned().unwrap_or_else(|| revision_hash(0)),
+            published: (object.kind == "Deployment").then(|| api::deployment(object)),
+            surge: None,
             shared_claims: claims(object.template.spec.as_ref()),
             own_claims: object.own_claims.clone(),
             jobs: Vec::new(),
@@ -125,7 +132,7 @@ impl Workload {
     }
 
     pub fn restart(&mut self, image: Option<String>, templates: &mut Templates) {
-        self.hash = format!("r{}", self.revisions.len());
+        self.hash = revision_hash(self.revisions.len());
         let mut pod = self.owning(self.revisions[self.current()].template.object.clone());
         if let Some((container, image)) = pod.spec.as_mut().and_then(|spec| spec.containers.first_mut()).zip(image) {
             container.image = Some(image);
@@ -200,10 +207,18 @@ impl World {
     pub(super) fn sync(&mut self, index: usize) {
         let requests = self.workloads[index].requests(&self.pods, self.assumptions.seed, self.clock.now);
         self.unsynced.extend((!requests.is_empty()).then_some(index));
+        self.unpublished.insert(index);
         for request in requests {
             match request {
                 Request::Create { revision, ordinal, job } => self.create_replica(index, revision, ordinal, job),
-                Request::Delete(pod) => self.delete_pod(pod, End::Scaled, None),
+                Request::Delete(pod) => {
+                    let (workload, revision) = (&self.workloads[index], self.pods.get(pod).map(|it| it.revision));
+                    let is_surged = workload
+                        .surge
+                        .as_ref()
+                        .is_some_and(|(_, new)| *new == workload.current() && revision < Some(*new));
+                    self.delete_pod(pod, if is_surged { End::Evicted } else { End::Scaled }, None);
+                }
             }
         }
     }
@@ -223,6 +238,11 @@ impl World {
         let pod = Pod::new(name, template, self.clock.now);
         self.create_pod(Pod { workload: Some(index), revision, ordinal, job, claims, ..pod });
     }
+}
+
+/// Spelt in the letters that Kubernetes uses for its hashes.
+fn revision_hash(revision: usize) -> String {
+    format!("{revision:08}").bytes().map(|digit| char::from(b"bcdfghjklm"[usize::from(digit - b'0')])).collect()
 }
 
 /// The label that tells the revisions of this kind of workload apart, if it keeps a ReplicaSet for each.
