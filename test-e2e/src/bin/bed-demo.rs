@@ -10,7 +10,7 @@ use mullion_e2e::process;
 const APPS: [(&str, &str); 3] = [("api", ""), ("legacy", BUILD_2019), ("iis", BUILD_2022)];
 const REPLICAS: u32 = 3;
 
-/// Shows pods getting nodes, and the nodes going again, on a local control plane and a simulated cloud.
+/// Shows pods getting nodes, the nodes going again, and a warm start, on a local control plane and a simulated cloud.
 #[derive(Parser)]
 struct Arguments {
     /// Leave the cluster up afterwards, until Ctrl-C
@@ -24,6 +24,7 @@ fn main() -> Result<()> {
     Setup::default().run_until_interrupted(async |bed| {
         let mut narrator = Narrator { start: Instant::now(), told: BTreeMap::new() };
         cycle(bed, &mut narrator).await?;
+        warm_start(bed, &mut narrator).await?;
         if keep { keep_up(bed, &mut narrator).await } else { Ok(()) }
     })
 }
@@ -65,6 +66,22 @@ async fn cycle(bed: &Bed, narrator: &mut Narrator) -> Result<()> {
     narrator.follow(bed, "the instances are gone", || bed.machines().is_empty() && bed.nodes().is_empty()).await?;
     bed.until_empty().await?;
     println!("\n5. {} instances were launched, and none is left.", bed.cloud.launched().len());
+    Ok(())
+}
+
+async fn warm_start(bed: &Bed, narrator: &mut Narrator) -> Result<()> {
+    println!("\n6. The Windows Provisioner gets warmPool.reuse. Here a minute of boot or pull takes a second.");
+    bed.kubelets.all(|node| (node.pull, node.warm_boot) = (Duration::from_secs(8), Duration::from_secs(2)));
+    bed.patch("Provisioner", "windows", json!({"spec": {"warmPool": {"reuse": true}}})).await?;
+    for kind in ["cold", "warm"] {
+        let asked = Instant::now();
+        bed.scale("iis", 1).await?;
+        narrator.follow(bed, "the pod runs", || bed.running("iis").len() == 1).await?;
+        println!("\n   A {kind} start: the pod ran after {} s. Scaling to zero again.\n", asked.elapsed().as_secs());
+        bed.scale("iis", 0).await?;
+        narrator.follow(bed, "the instance is stopped", || bed.machines().iter().all(|it| it.is_stopped())).await?;
+    }
+    println!("\n$ kubectl get machines\n{}", bed.kubectl(&["get", "machines"]).await?);
     Ok(())
 }
 
@@ -113,10 +130,9 @@ impl Narrator {
                 };
                 format!(" ({}, {system}, ${:.3}/h)", instance.instance_type.name, instance.hourly_price())
             });
-            now.insert(
-                format!("machine {}", machine.name()),
-                format!("{:?}{}", machine.phase(), details.unwrap_or_default()),
-            );
+            let warm = machine.warm_state().filter(|_| machine.is_parked());
+            let state = warm.map_or_else(|| format!("{:?}", machine.phase()), |warm| format!("{warm:?}"));
+            now.insert(format!("machine {}", machine.name()), state + &details.unwrap_or_default());
         }
         for pod in bed.all_pods().iter().filter(|pod| !pod.is_deleting()) {
             let machine = pod.node().filter(|_| pod.is_ready()).and_then(|node| bed.machine(node));

@@ -49,6 +49,8 @@ pub struct Account {
     pub instances: Vec<Instance>,
     /// Pools without capacity, as patterns over `type/zone/capacity-type`, such as `m5.*/*/spot`.
     pub shortages: Vec<String>,
+    /// Whether a start without capacity is accepted, and the instance only then falls back to `stopped`.
+    pub accepts_hopeless_starts: bool,
     /// The most vCPUs that spot instances may have together.
     pub spot_vcpu_quota: u32,
     /// The most vCPUs that on-demand instances may have together.
@@ -61,7 +63,7 @@ pub struct Account {
     pub(super) tokens: BTreeMap<String, (Value, Value)>,
     /// Calls that were aimed at something of somebody else's.
     pub(crate) trespasses: Vec<String>,
-    /// Running instances that a call has just terminated or rebooted.
+    /// Running instances that a call has just terminated, stopped or rebooted.
     pub(crate) disturbed: Vec<Instance>,
     serial: u64,
 }
@@ -133,6 +135,7 @@ impl Account {
             launch_templates: Vec::new(),
             instances: Vec::new(),
             shortages: Vec::new(),
+            accepts_hopeless_starts: false,
             spot_vcpu_quota: u32::MAX,
             on_demand_vcpu_quota: u32::MAX,
             describe_lag: Duration::from_secs(1),

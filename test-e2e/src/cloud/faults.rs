@@ -96,6 +96,7 @@ impl Faults {
     fn take_token(&mut self, action: &str) -> bool {
         let (burst, refill) = match action {
             "TerminateInstances" => (100.0, 5.0),
+            "StartInstances" => (5.0, 2.0),
             "CreateTags" => (100.0, 10.0),
             _ if action.starts_with("Describe") => (100.0, 20.0),
             _ => (50.0, 5.0),

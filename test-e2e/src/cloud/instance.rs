@@ -13,6 +13,8 @@ use super::wire::{Tags, items, number};
 
 /// How long an instance is `pending`, and how long it is `shutting-down`.
 const TRANSITION: Duration = Duration::from_millis(500);
+/// How long an instance is `stopping`.
+const STOPPING: Duration = Duration::from_secs(2);
 
 /// Who made an instance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +62,10 @@ pub struct Instance {
     pub terminated: Option<Instant>,
     /// Whether it is stopped.
     pub stopped: bool,
+    /// When it was last stopped or started.
+    pub switched: Option<Instant>,
+    /// How often it has been started after a stop.
+    pub starts: u32,
     /// How often it has been rebooted.
     pub reboots: u32,
 }
@@ -85,6 +91,8 @@ impl Instance {
             launch_time: jiff::Timestamp::now(),
             terminated: None,
             stopped: false,
+            switched: None,
+            starts: 0,
             reboots: 0,
         }
     }
@@ -99,10 +107,22 @@ impl Instance {
         match self.terminated {
             Some(since) if since.elapsed() < TRANSITION => "shutting-down",
             Some(_) => "terminated",
+            None if self.stopped && self.switched.is_some_and(|since| since.elapsed() < STOPPING) => "stopping",
             None if self.stopped => "stopped",
-            None if self.launched.elapsed() < TRANSITION => "pending",
+            None if self.switched.unwrap_or(self.launched).elapsed() < TRANSITION => "pending",
             None => "running",
         }
+    }
+
+    /// Stops it.
+    pub fn stop(&mut self) {
+        (self.stopped, self.switched) = (true, Some(Instant::now()));
+    }
+
+    /// Starts it again, which resets the launch time that EC2 reports.
+    pub fn start(&mut self) {
+        (self.stopped, self.switched, self.starts) = (false, Some(Instant::now()), self.starts + 1);
+        self.launch_time = jiff::Timestamp::now();
     }
 
     /// Whether `name` is its id or its Node's name.
@@ -121,7 +141,7 @@ impl Instance {
         String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
     }
 
-    /// What it costs, in dollars an hour.
+    /// What it costs while it runs, in dollars an hour.
     pub fn hourly_price(&self) -> f64 {
         self.instance_type.price(self.image.is_windows(), self.spot, &self.zone).unwrap_or_default()
     }

@@ -103,7 +103,10 @@ impl Cloud {
 
     /// What [`instances`](Self::instances) cost together, in dollars an hour.
     pub fn hourly_price(&self) -> f64 {
-        self.instances().iter().fold(0.0, |sum, instance| sum + instance.hourly_price())
+        self.instances()
+            .iter()
+            .filter(|instance| !instance.stopped)
+            .fold(0.0, |sum, instance| sum + instance.hourly_price())
     }
 
     /// The instance with this id or Node name, whoever made it and whatever its state.

@@ -20,6 +20,8 @@ pub enum Health {
 pub struct Behaviour {
     /// The time from launch to registration.
     pub boot: Duration,
+    /// The same from a start after a stop.
+    pub warm_boot: Duration,
     /// Whether it registers at all.
     pub joins: bool,
     /// Whether pod addresses and accelerators are advertised, which happens a second after registration.
@@ -34,7 +36,9 @@ pub struct Behaviour {
     pub agent_labels: Vec<(&'static str, &'static str)>,
     /// What it reports.
     pub health: Health,
-    /// The time from a pod's arrival until it is Ready.
+    /// How long an image takes to pull. The disk keeps it from then on.
+    pub pull: Duration,
+    /// The time from a pod's arrival until it is Ready, if its images are there by then.
     pub pod_start: Duration,
     /// Whether pods become Ready. Those that already are stay so.
     pub pods_get_ready: bool,
@@ -50,6 +54,7 @@ impl Behaviour {
     pub(super) fn usual(instance: &Instance) -> Self {
         Self {
             boot: Duration::from_secs(if instance.image.is_windows() { 2 } else { 1 }),
+            warm_boot: Duration::from_secs(1),
             joins: true,
             gets_addresses: true,
             memory_mib: None,
@@ -57,6 +62,7 @@ impl Behaviour {
             devices: Vec::new(),
             agent_labels: Vec::new(),
             health: Health::Ready,
+            pull: Duration::ZERO,
             pod_start: Duration::ZERO,
             pods_get_ready: true,
             pods_stop: true,

@@ -15,7 +15,7 @@ const INITIALISE_AFTER: Duration = Duration::from_millis(300);
 const ADVERTISE_AFTER: Duration = Duration::from_secs(1);
 
 pub(super) async fn run(kubelets: Kubelets, instance: Instance, given: Option<Bootstrap>) {
-    let Some(behaviour) = boot(&kubelets, &instance.id).await else { return };
+    let Some((_, behaviour)) = boot(&kubelets, &instance.id).await else { return };
     let bootstrap = match given {
         Some(given) => Ok(given),
         None => bootstrap(&kubelets, &instance).await,
@@ -26,10 +26,10 @@ pub(super) async fn run(kubelets: Kubelets, instance: Instance, given: Option<Bo
     let record = outcome.as_ref().map(|(_, bootstrap)| bootstrap.clone()).map_err(|error| format!("{error:#}"));
     kubelets.bootstraps.with(|bootstraps| bootstraps.insert(instance.id.clone(), record));
     let Ok((registration, _)) = outcome else { return };
-    while observe(&kubelets, &instance.id).await.is_some() {
+    // After a stop the kubelet comes back with the settings that the first boot left: user data does not run again.
+    while let Some((instance, _)) = boot(&kubelets, &instance.id).await {
         if registration.create().await.is_ok() {
             serve(&kubelets, &instance, &registration).await;
-            return;
         }
     }
 }
@@ -42,11 +42,13 @@ async fn observe(kubelets: &Kubelets, id: &str) -> Option<(Instance, Behaviour)>
     Some((instance, behaviour))
 }
 
-async fn boot(kubelets: &Kubelets, id: &str) -> Option<Behaviour> {
+async fn boot(kubelets: &Kubelets, id: &str) -> Option<(Instance, Behaviour)> {
     loop {
         let (instance, behaviour) = observe(kubelets, id).await?;
-        if behaviour.joins && !instance.stopped && instance.launched.elapsed() >= behaviour.boot {
-            return Some(behaviour);
+        let (since, time) =
+            instance.switched.map_or((instance.launched, behaviour.boot), |it| (it, behaviour.warm_boot));
+        if behaviour.joins && !instance.stopped && since.elapsed() >= time {
+            return Some((instance, behaviour));
         }
     }
 }
@@ -71,23 +73,25 @@ async fn bootstrap(kubelets: &Kubelets, instance: &Instance) -> Result<Bootstrap
     Ok(bootstrap)
 }
 
-/// Keeps the Node true to the instance. A write that fails is tried again on the next round.
+/// Keeps the Node true to the instance until that is stopped or terminated. A write that fails is tried again on the next round.
 async fn serve(kubelets: &Kubelets, instance: &Instance, node: &Registration) {
     let registered = Instant::now();
     let (mut initialised, mut advertised) = (false, false);
-    let (mut reported, mut boots, mut down_since) = ((Health::Ready, 0), 0, None);
-    while let Some((instance, behaviour)) = observe(kubelets, &instance.id).await {
+    let (mut reported, mut boots, mut down_since) =
+        ((instance.starts == 0).then_some((Health::Ready, 0)), instance.reboots, None);
+    let is_on = |(now, _): &(Instance, Behaviour)| !now.stopped && now.starts == instance.starts;
+    while let Some((instance, behaviour)) = observe(kubelets, &instance.id).await.filter(is_on) {
         if instance.reboots > boots {
             let since = *down_since.get_or_insert_with(Instant::now);
             if behaviour.returns && since.elapsed() >= behaviour.reboot {
                 (boots, down_since) = (instance.reboots, None);
             }
         }
-        let health = if down_since.is_some() || instance.stopped { Health::Silent } else { behaviour.health };
+        let health = if down_since.is_some() { Health::Silent } else { behaviour.health };
         let host = Host { system: instance.image.system, behaviour: Behaviour { health, ..behaviour.clone() } };
         kubelets.hosts.with(|hosts| hosts.insert(instance.node_name.clone(), host));
-        if reported != (health, boots) && node.report(health, boots).await.is_ok() {
-            reported = (health, boots);
+        if reported != Some((health, boots)) && node.report(health, boots + instance.starts).await.is_ok() {
+            reported = Some((health, boots));
         }
         if !initialised && registered.elapsed() >= INITIALISE_AFTER {
             initialised = node.initialise().await.is_ok();
@@ -98,5 +102,5 @@ async fn serve(kubelets: &Kubelets, instance: &Instance, node: &Registration) {
     }
     kubelets.hosts.with(|hosts| hosts.remove(&instance.node_name));
     // EKS's cloud controller removes a Node that came too late for anybody else to know of it.
-    let _ = if initialised { node.report(Health::Silent, boots).await } else { node.delete().await };
+    let _ = if initialised { node.report(Health::Silent, boots + instance.starts).await } else { node.delete().await };
 }

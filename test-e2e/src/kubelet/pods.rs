@@ -27,7 +27,11 @@ pub(super) struct Host {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
-    Run { ready: bool },
+    Run {
+        ready: bool,
+    },
+    /// Its images are there, and lack its command.
+    Fail,
     Stop,
 }
 
@@ -37,7 +41,8 @@ struct Progress {
 }
 
 pub(super) async fn run(kubelets: Kubelets, view: View) {
-    let mut progress = HashMap::new();
+    // By node and image: when the pull began.
+    let (mut progress, mut pulls) = (HashMap::new(), HashMap::new());
     loop {
         let pods = view.pods.all();
         let due: Vec<_> = kubelets.hosts.with(|hosts| {
@@ -47,7 +52,12 @@ pub(super) async fn run(kubelets: Kubelets, view: View) {
                     return None;
                 }
                 let progress = progress.entry(pod.uid()).or_insert(Progress { arrived: Instant::now(), last: None });
-                let step = next_step(&pod, host, progress.arrived.elapsed())?;
+                let mut began =
+                    |image| *pulls.entry((pod.node().map(str::to_owned), image)).or_insert_with(Instant::now);
+                let latest = pod.spec.iter().flat_map(|spec| &spec.containers).map(|it| began(it.image.clone())).max();
+                let has_images = latest.is_none_or(|latest| latest.elapsed() >= host.behaviour.pull);
+                let step =
+                    next_step(&pod, host, progress.arrived.elapsed()).filter(|it| has_images || *it == Step::Stop)?;
                 let pending = progress.last.is_some_and(|(last, at)| last == step && at.elapsed() < RETRY);
                 (!pending).then(|| progress.last = Some((step, Instant::now())))?;
                 Some((pod, step))
@@ -69,6 +79,11 @@ fn next_step(pod: &Pod, host: &Host, waited: Duration) -> Option<Step> {
     }
     if behaviour.health != Health::Ready || !can_start(pod.spec.as_ref()?, host.system) {
         return None;
+    }
+    // The bed's images have programs only where real ones keep them.
+    let mut programs = pod.spec.iter().flat_map(|spec| &spec.containers).filter_map(|it| it.command.as_ref()?.first());
+    if programs.any(|path| path.rfind('/') == Some(0)) {
+        return (pod.phase() == "Pending").then_some(Step::Fail);
     }
     let ready = behaviour.pods_get_ready && waited >= behaviour.pod_start;
     (pod.phase() == "Pending" || pod.phase() == "Running" && ready).then_some(Step::Run { ready })
@@ -97,24 +112,28 @@ fn can_start(spec: &PodSpec, system: System) -> bool {
 /// A failure is not reported: if the step is still due, it is taken again.
 async fn take(client: Client, pod: Arc<Pod>, step: Step) {
     let pods = Api::<Pod>::namespaced(client, &pod.namespace().unwrap_or_default());
-    let Step::Run { ready } = step else {
+    if step == Step::Stop {
         let only_this = Preconditions { uid: pod.uid(), resource_version: None };
         let _ = pods.delete(pod.name(), &DeleteParams::default().grace_period(0).preconditions(only_this)).await;
         return;
-    };
+    }
+    let ready = step == Step::Run { ready: true };
     let now = jiff::Timestamp::now();
     let condition =
         |kind| json!({"type": kind, "status": if ready { "True" } else { "False" }, "lastTransitionTime": now});
+    let (phase, state) = match step {
+        Step::Fail => ("Failed", json!({"terminated": {"exitCode": 128, "reason": "StartError"}})),
+        _ => ("Running", json!({"running": {"startedAt": now}})),
+    };
     let container = |container: &Container| {
         json!({
             "name": container.name, "image": container.image, "imageID": "", "restartCount": 0,
-            "ready": ready, "state": {"running": {"startedAt": now}},
+            "ready": ready, "state": state,
         })
     };
     let containers: Vec<_> = pod.spec.iter().flat_map(|spec| &spec.containers).map(container).collect();
     let conditions = ["ContainersReady", "Ready"].map(condition);
-    let status =
-        json!({"phase": "Running", "startTime": now, "conditions": conditions, "containerStatuses": containers});
+    let status = json!({"phase": phase, "startTime": now, "conditions": conditions, "containerStatuses": containers});
     let patch = Patch::Strategic(json!({"metadata": {"uid": pod.uid()}, "status": status}));
     let _ = pods.patch_status(pod.name(), &PatchParams::default(), &patch).await;
 }

@@ -2,7 +2,7 @@
 
 use mullion_e2e::cloud::{LINUX_ROLE, QUEUE};
 use mullion_e2e::prelude::*;
-use mullion_reconcile::cloud::{Cloud, CloudError, InUse, NoticeKind, Termination};
+use mullion_reconcile::cloud::{Cloud, CloudError, InUse, NoticeKind, Power, Termination};
 
 use crate::rig::{DAY, FIRST, Rig};
 
@@ -27,6 +27,23 @@ async fn our_instance_is_found_rebooted_and_terminated_once() -> Result<()> {
 }
 
 #[tokio::test]
+async fn our_instance_is_stopped_and_started_once_however_often_that_is_asked_for() -> Result<()> {
+    let rig = Rig::start(&[]).await?;
+    let id = rig.launch(&Pool::windows()).await?.id;
+    let wait = || rig.sim.change(&id, |it| (it.launched, it.switched) = (it.launched - Duration::from_secs(1), None));
+    wait()?;
+    assert_eq!([rig.aws.stop(&id).await?, rig.aws.stop(&id).await?, rig.aws.start(&id).await?], [Power::Stopping; 3]);
+    wait()?;
+    assert_eq!(rig.aws.stop(&id).await?, Power::Off);
+    assert_eq!(rig.aws.instances().await?.len(), 1);
+    assert_eq!(rig.aws.start(&id).await?, Power::Starting);
+    wait()?;
+    assert_eq!(rig.aws.start(&id).await?, Power::On);
+    assert_eq!([rig.count("StopInstances"), rig.count("StartInstances")], [1, 1]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn other_peoples_instances_are_neither_listed_nor_touched() -> Result<()> {
     let rig = Rig::start(&[]).await?;
     let (cluster, uid) = ((names::CLUSTER_TAG, "bed"), (names::MACHINE_UID_TAG, "uid-9"));
@@ -37,6 +54,8 @@ async fn other_peoples_instances_are_neither_listed_nor_touched() -> Result<()> 
     for stranger in rig.sim.with(|account| account.instances.clone()) {
         let refusal = CloudError::NotOurs(stranger.id.clone());
         assert_eq!(rig.aws.terminate(&stranger.id).await, Err(refusal.clone()));
+        assert_eq!(rig.aws.stop(&stranger.id).await, Err(refusal.clone()));
+        assert_eq!(rig.aws.start(&stranger.id).await, Err(refusal.clone()));
         assert_eq!(rig.aws.reboot(&stranger.id).await, Err(refusal));
         assert_eq!(rig.aws.instance(&stranger.id).await?, None);
     }

@@ -44,7 +44,7 @@ fn the_smoke_test_passes_and_leaves_nothing_behind() -> Result<()> {
         // The script waits for as long as real nodes take.
         let printed = tokio::time::timeout(Duration::from_secs(600), process::output(smoke)).await??;
 
-        assert!(printed.contains("PASSED"), "{printed}");
+        assert!(printed.contains("PASSED") && printed.contains("iis-2019: a warm start took"), "{printed}");
         assert_eq!(bed.cloud.launched().len(), 3);
         assert!(bed.list("Provisioner").await?.is_empty() && bed.list("NodeTemplate").await?.is_empty());
         bed.until_empty().await

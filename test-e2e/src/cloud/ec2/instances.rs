@@ -11,7 +11,7 @@ use crate::cloud::instance::{Instance, Origin, profile_name};
 use crate::cloud::wire::{Refusal, Reply, items, page, read_tags, require};
 
 /// The instances that a list of ids names, among those that have been around for long enough to be known.
-fn known<'a>(account: &'a Account, ids: &Value) -> Result<Vec<&'a Instance>, Refusal> {
+pub(super) fn known<'a>(account: &'a Account, ids: &Value) -> Result<Vec<&'a Instance>, Refusal> {
     let settled = |each: &&Instance| each.origin != Origin::Launched || each.launched.elapsed() >= account.describe_lag;
     named(account.instances.iter().filter(settled), ids, |instance| &instance.id, "InvalidInstanceID.NotFound")
 }
@@ -59,7 +59,7 @@ pub(super) fn tag(account: &mut Account, params: &Value) -> Reply {
 }
 
 /// Changes all the instances that the parameter `list` names or, if one is unknown, none.
-fn change<R>(
+pub(super) fn change<R>(
     account: &mut Account,
     params: &Value,
     list: &str,
@@ -70,7 +70,7 @@ fn change<R>(
     let call = params["Action"].as_str().unwrap_or_default();
     let foreign = targets.iter().filter(|target| target.origin == Origin::Foreign);
     account.trespasses.extend(foreign.map(|target| format!("{call} on {}", target.id)));
-    if call != "CreateTags" {
+    if !["CreateTags", "StartInstances"].contains(&call) {
         account.disturbed.extend(targets.iter().filter(|target| target.state() == "running").cloned());
     }
     Ok(account
@@ -90,7 +90,7 @@ fn summary(instance: &Instance) -> Value {
         "architecture": instance.image.architecture,
         "platform": instance.image.is_windows().then_some("windows"),
         "instanceState": {"name": instance.state()},
-        "stateReason": instance.terminated.map(|_| json!({"code": SHUT_DOWN, "message": format!("{SHUT_DOWN}: User initiated shutdown")})),
+        "stateReason": (instance.stopped || !instance.exists()).then(|| json!({"code": SHUT_DOWN, "message": format!("{SHUT_DOWN}: User initiated shutdown")})),
         "instanceLifecycle": instance.spot.then_some("spot"),
         "launchTime": instance.launch_time.to_string(),
         "clientToken": instance.client_token,

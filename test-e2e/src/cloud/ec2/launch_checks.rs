@@ -65,7 +65,8 @@ fn check_room(account: &Account, candidate: &Candidate) -> Result<(), Refusal> {
     } else {
         ("on-demand", account.on_demand_vcpu_quota, "VcpuLimitExceeded")
     };
-    let peers = account.instances.iter().filter(|instance| instance.exists() && instance.spot == *spot);
+    let peers =
+        account.instances.iter().filter(|instance| instance.exists() && !instance.stopped && instance.spot == *spot);
     let used: u32 = peers.map(|instance| instance.instance_type.facts.vcpus).sum();
     require(
         used + kind.facts.vcpus <= quota,

@@ -6,6 +6,7 @@ mod filters;
 mod fleet;
 mod instances;
 mod launch_checks;
+mod power;
 mod templates;
 
 use serde_json::{Value, json};
@@ -29,6 +30,8 @@ pub(super) fn perform(account: &mut Account, action: &str, params: &Value) -> Re
         "DescribeSpotPriceHistory" => catalogue::spot_prices(account, params),
         "DescribeSubnets" => discovery::subnets(account, params),
         "RebootInstances" => instances::reboot(account, params),
+        "StartInstances" => power::start(account, params),
+        "StopInstances" => power::stop(account, params),
         "TerminateInstances" => instances::terminate(account, params),
         _ => Err(Refusal::unknown_action(action)),
     }

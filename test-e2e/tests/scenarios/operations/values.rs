@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::read;
 
-/// The chart sets these from the pod and from `port`.
-const NOT_SETTINGS: [&str; 3] = ["LISTEN_ADDRESS", "POD_NAME", "POD_NAMESPACE"];
+/// The chart sets these from the pod, from `imagePulls` and from `port`.
+const NOT_SETTINGS: [&str; 4] = ["IMAGE_PULL_NAMESPACE", "LISTEN_ADDRESS", "POD_NAME", "POD_NAMESPACE"];
 
 async fn render(values: &str) -> Result<Vec<Value>> {
     let mut helm = tool("helm")?;
@@ -79,7 +79,12 @@ async fn two_unprivileged_replicas_keep_off_windows_and_off_their_own_nodes() ->
         "serviceMonitor.enabled=true,prometheusRule.enabled=true,dashboard.enabled=true",
     ))
     .await?;
-    let find = |kind: &str| objects.iter().find(|it| it["kind"] == kind).with_context(|| format!("no {kind}"));
+    let find = |kind: &str| {
+        objects
+            .iter()
+            .find(|it| it["kind"] == kind && it["metadata"]["name"] != "image-pulls")
+            .with_context(|| format!("no {kind}"))
+    };
     let deployment = &find("Deployment")?["spec"];
     let pod = &deployment["template"]["spec"];
     assert_eq!((&deployment["replicas"], &pod["nodeSelector"][names::OS]), (&json!(2), &json!("linux")));

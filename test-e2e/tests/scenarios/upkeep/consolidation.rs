@@ -7,7 +7,7 @@ use super::setup;
 use super::story::{LINUX, Story};
 
 /// Switches consolidation on, with these types to choose from.
-fn consolidating(types: &[&str]) -> Value {
+pub(super) fn consolidating(types: &[&str]) -> Value {
     json!({
         "consolidation": {"enabled": true, "quietPeriod": "1s"},
         "budgets": [{"nodes": "100%"}],
@@ -16,7 +16,7 @@ fn consolidating(types: &[&str]) -> Value {
 }
 
 impl Story<'_> {
-    async fn until_settled_on(&self, types: &[&str], pods: usize) -> Result<()> {
+    pub(super) async fn until_settled_on(&self, types: &[&str], pods: usize) -> Result<()> {
         let has_types = || self.instances().iter().map(|it| &it.instance_type.name).eq(types);
         self.until(&format!("it runs on {types:?}"), || has_types() && self.machines().len() == types.len()).await?;
         self.until_running(pods).await?;

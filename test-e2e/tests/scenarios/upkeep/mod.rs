@@ -2,13 +2,17 @@
 //!
 //! A scenario tells several stories at once. Each has a pool of its own, and one app of the same name.
 
+mod calm;
 mod consolidation;
 mod headroom;
 mod interruptions;
+mod no_outage;
 mod reboots;
 mod repair;
+mod rescaling;
 mod rollouts;
 mod story;
+mod warm_pools;
 
 use mullion_e2e::prelude::*;
 
