@@ -21,6 +21,7 @@ mod regroup;
 mod schedule;
 mod spares;
 mod tradeoffs;
+mod usage;
 mod vector;
 mod warnings;
 

@@ -10,7 +10,7 @@ use crate::{
     index::headroom_warnings,
     output::{Purpose, assignments, planned_nodes},
     pack::Effort,
-    regroup::{Stock, Urgency, separate_jobs},
+    regroup::{Stock, Urgency, make_launches_roomy, separate_jobs},
     schedule::{Demand, Destinations, KindCache, Scheduler, demands},
     tradeoffs::{costly_preferences, relaxed_min_values},
 };
@@ -37,6 +37,7 @@ pub(crate) fn provision(cluster: &mut Cluster, purpose: Purpose) -> Plan {
     let waiting = demands(index, scheduler.keep_reservations(members));
     let (outcome, plain) = scheduler.place_pending(&waiting);
     let planned = scheduler.planned();
+    let planned = make_launches_roomy(cluster, planned);
     let planned = separate_jobs(cluster, planned);
     let planned = Stock::new(index).start_instead(cluster, planned, Urgency::PodsWait);
 

@@ -1,71 +1,47 @@
 //! What a move is worth over time.
 //!
-//! A saving has two parts. What comes from shedding room ends when demand next rises and the room is bought again. What
-//! comes from better nodes lasts as long as the fleet does. Together they must pay for the evictions.
+//! Room that is given up has to be bought again if recent demand returns, and that saving ends when demand next rises. A
+//! saving that comes from better nodes lasts longer. Together they must pay for the evictions.
 
 use jiff::SignedDuration;
-use mullion_model::{Consolidation, DisruptionPolicy, NodeState, Price};
+use mullion_model::{Consolidation, DisruptionPolicy, Os, Price, names};
 
 use super::Move;
-use crate::cluster::Cluster;
+use crate::{cluster::Cluster, usage::Usage};
 
 /// How long a saving is taken to last in a pool without a history.
 const UNKNOWN_FUTURE: SignedDuration = SignedDuration::from_hours(24);
-
-/// Thousandths of a core, and bytes: the first two axes.
-type Amounts = [i64; 2];
-
-#[derive(Clone, Copy, Default)]
-struct Usage {
-    /// What the pool's pods request.
-    demand: Amounts,
-    /// What its nodes can give to them.
-    room: Amounts,
-    /// Millionths of a dollar an hour.
-    cost: i64,
-}
+/// Room that is bought again costs this many times as much, with its boot, its small nodes and their later merges.
+const REBUYING: f64 = 2.0;
 
 #[derive(Default)]
 pub(super) struct Outlook {
     pools: Vec<Usage>,
-    /// By existing node: what it can give to pods.
-    rooms: Vec<Amounts>,
+    /// By existing node: how many of its pool's usual pods it holds.
+    rooms: Vec<f64>,
 }
 
 impl Outlook {
     pub fn new(cluster: &Cluster) -> Self {
-        let (index, targets) = (cluster.index, &cluster.index.targets);
-        let mut outlook = Self { pools: vec![Usage::default(); targets.offers.pools.len()], rooms: Vec::new() };
-        for (id, node) in targets.nodes.iter().enumerate() {
-            let mut demand = [0; 2];
-            for seat in cluster.guests(id).filter(|seat| !index.is_headroom(seat.member)) {
-                demand = [0, 1].map(|axis| demand[axis] + index.class_of(seat.member).need[axis]);
-            }
-            let free = |axis: usize| if cluster.hosts[id].open { cluster.hosts[id].room[axis].max(0) } else { 0 };
-            let room = [0, 1].map(|axis| demand[axis] + free(axis));
-            outlook.rooms.push(room);
-            if let Some(pool) = targets.node_pools[id].filter(|_| node.state != NodeState::Leaving) {
-                let usage = &mut outlook.pools[pool];
-                usage.demand = [0, 1].map(|axis| usage.demand[axis] + demand[axis]);
-                usage.room = [0, 1].map(|axis| usage.room[axis] + room[axis]);
-                usage.cost += (node.price.unwrap_or_default() + node.disk_price).micros();
-            }
-        }
-        outlook
+        let (pools, rooms) = Usage::survey(cluster);
+        Self { pools, rooms }
     }
 
-    fn shed(&self, cluster: &Cluster, chosen: &Move) -> Amounts {
-        let launched = |axis: usize| {
-            chosen.launched.iter().map(|it| cluster.index.rooms.of(cluster.hosts[*it].target)[axis]).sum::<i64>()
-        };
-        [0, 1].map(|axis| chosen.removed.iter().map(|node| self.rooms[*node][axis]).sum::<i64>() - launched(axis))
+    pub fn usage(&self, pool: usize) -> &Usage {
+        &self.pools[pool]
+    }
+
+    /// The room that a pool has after a move.
+    fn left(&self, cluster: &Cluster, pool: usize, chosen: &Move) -> f64 {
+        let usage = &self.pools[pool];
+        let launched = chosen.launched.iter().map(|it| usage.holds(cluster.index.rooms.of(cluster.hosts[*it].target)));
+        usage.room + launched.sum::<f64>() - chosen.removed.iter().map(|node| self.rooms[*node]).sum::<f64>()
     }
 
     /// Takes note of a move that is made.
     pub fn follow(&mut self, cluster: &Cluster, pool: usize, chosen: &Move) {
-        let (shed, usage) = (self.shed(cluster, chosen), &mut self.pools[pool]);
-        usage.room = [0, 1].map(|axis| usage.room[axis] - shed[axis]);
-        usage.cost -= chosen.saving().micros();
+        self.pools[pool].room = self.left(cluster, pool, chosen);
+        self.pools[pool].cost -= chosen.saving().micros();
     }
 
     /// What the move gains in an average hour, or why it is not worth making.
@@ -76,37 +52,35 @@ impl Outlook {
         (policy, rules): (&DisruptionPolicy, &Consolidation),
         chosen: &Move,
     ) -> Result<Price, String> {
-        let (Usage { demand, room, cost }, shed) = (self.pools[pool], self.shed(cluster, chosen));
-        let left = [0, 1].map(|axis| room[axis] - shed[axis]);
-        let (short, long) = match &policy.history {
-            None => (UNKNOWN_FUTURE.max(rules.payback), UNKNOWN_FUTURE.max(rules.payback)),
-            Some(history)
-                if chosen.evictions > 0
-                    && (0..2).any(|it| shed[it] > 0 && history.peak[it] > demand[it].max(left[it])) =>
-            {
-                return Err("the pool's pods needed that room within the last quiet period".into());
-            }
+        let (usage, left, saving) =
+            (&self.pools[pool], self.left(cluster, pool, chosen), chosen.saving().micros() as f64);
+        let (hourly, lasts) = match &policy.history {
+            None => (saving, UNKNOWN_FUTURE.max(rules.payback)),
             Some(history) => {
-                let spare = |axis: usize| {
-                    (i128::from(left[axis] - demand[axis]) * 1000 / i128::from(demand[axis].max(1))).min(1000)
-                };
-                (history.room_lasts(spare(0).min(spare(1)) as i64), history.fleet_lasts())
+                let of_room = usage.unit_cost() * (usage.room - left);
+                let of_better_nodes = if chosen.launched.is_empty() { 0.0 } else { saving - of_room };
+                // Better Windows nodes are mostly fewer, and each one less saves its reservations and their licence for good.
+                let is_windows = cluster.index.targets.nodes[chosen.removed[0]]
+                    .labels
+                    .get(names::OS)
+                    .is_some_and(|os| os == Os::Windows.as_str());
+                let bonus = if is_windows { 2.0 } else { 0.5 };
+                let lack = |pods: f64| (pods - left).max(0.0) - (pods - usage.room).max(0.0);
+                let lacks =
+                    history.peaks.iter().map(|(demand, share)| lack(usage.in_pods(*demand)) * *share as f64 / 1000.0);
+                let rebuying = REBUYING * usage.unit_cost() * lacks.sum::<f64>();
+                (saving + bonus * of_better_nodes - rebuying, history.lasts)
             }
         };
-        let used = |axis: usize| demand[axis] as f64 / room[axis].max(1) as f64;
-        let scarce = usize::from(used(1) > used(0));
-        let passing = cost as f64 * shed[scarce].max(0) as f64 / room[scarce].max(1) as f64;
-        let lasting = chosen.saving().micros() as f64 - passing;
-
         let hours = |span: SignedDuration| span.as_secs_f64() / 3600.0;
-        // Room that is bought again is paid for while it boots.
-        let until_undone = if short < long { hours(short) - hours(rules.overlap) } else { hours(long) };
-        let overlap = chosen.after.micros() as f64 * hours(rules.overlap) * chosen.mean_stage();
-        let saved = passing * until_undone + lasting * hours(long) - overlap;
+        let saved = hourly * hours(lasts) - chosen.after.micros() as f64 * hours(rules.overlap) * chosen.mean_stage();
         let evictions = policy.eviction_price * chosen.evictions as i64;
         let gain = saved - evictions.micros() as f64;
         if gain > 0.0 || chosen.evictions == 0 || (evictions == Price::ZERO && policy.history.is_none()) {
-            return Ok(Price::from_micros((gain / hours(long)).max(0.0) as i64));
+            return Ok(Price::from_micros((gain / hours(lasts)).max(0.0) as i64));
+        }
+        if hourly <= 0.0 {
+            return Err("the pool's pods have needed that room lately, and are likely to again".into());
         }
         let saved = Price::from_micros(saved.max(0.0) as i64);
         Err(format!(

@@ -1,10 +1,12 @@
 //! Steps that put the pods of a planned node onto other new nodes, for a reason that the hourly price does not show.
 
 mod jobs;
+mod roomy;
 mod starts;
 
 pub(crate) use self::{
     jobs::separate_jobs,
+    roomy::{make_launches_roomy, make_roomy},
     starts::{Stock, Urgency},
 };
 use crate::cluster::{Cluster, Seat};

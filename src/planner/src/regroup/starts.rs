@@ -203,7 +203,7 @@ fn premium(index: &Index, offer: usize) -> f64 {
     let is_kept = pool.warm_pool.as_ref().is_some_and(|warm| warm.reuse);
     match (os, is_kept) {
         (Os::Windows, false) => 1.5,
-        (Os::Windows, true) => 0.6,
+        (Os::Windows, true) => 1.1,
         (Os::Linux, _) => 0.4,
     }
 }

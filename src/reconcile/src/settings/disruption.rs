@@ -37,8 +37,8 @@ pub(crate) struct DisruptionSettings {
     #[arg(long, env, default_value = "6m", value_parser = duration)]
     pub warm_start_timeout: Duration,
 
-    /// How long a stopped instance that is not needed as a spare is kept unused
-    #[arg(long, env, default_value = "72h", value_parser = duration)]
+    /// How long a stopped instance that is not needed as a spare is kept unused; the default lasts from Friday evening to Monday morning
+    #[arg(long, env, default_value = "66h", value_parser = duration)]
     pub warm_pool_idle: Duration,
 
     /// The name or URL of the SQS queue that receives EC2's notices [default: none are read]

@@ -42,7 +42,7 @@ use jiff::Timestamp;
 use mullion_api::machine::{Stage, WarmState};
 use mullion_api::upkeep::Rollout;
 use mullion_api::{Machine, lower};
-use mullion_model::{CapacityType, DisruptionReason, Os, Price, names};
+use mullion_model::{CapacityType, DisruptionReason, History, Os, Price, names};
 use tracing::warn;
 
 use self::backoffs::BackOffs;
@@ -84,6 +84,8 @@ pub(crate) struct State {
     pub pulls: BTreeMap<Arc<str>, Pulls>,
     /// By Provisioner: until when no stopped instance is started, and why if its warm pool stands aside altogether.
     pub warm_pauses: BTreeMap<String, (Timestamp, Option<Cause>)>,
+    /// By Provisioner.
+    pub histories: BTreeMap<String, History>,
     /// Until when no Deployment is restarted, because the API server refused the last one with this message.
     pub restart_refused: Option<(Timestamp, String)>,
     caches: Caches,
@@ -129,6 +131,7 @@ impl State {
             due: BTreeMap::new(),
             pulls: BTreeMap::new(),
             warm_pauses: BTreeMap::new(),
+            histories: BTreeMap::new(),
             restart_refused: None,
             caches: Caches::default(),
         }
@@ -278,6 +281,10 @@ impl State {
                 let pulls = self.pulls.entry(node).or_default();
                 pulls.images.extend(images);
                 pulls.finished = now;
+                return Change::Incidental;
+            }
+            Update::Histories(histories) => {
+                self.histories = histories;
                 return Change::Incidental;
             }
             Update::PauseWarmPool(provisioner, pause) => {

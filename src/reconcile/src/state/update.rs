@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use mullion_api::NodeTemplate;
 use mullion_api::machine::Seats;
 use mullion_api::upkeep::{Setback, Settling};
-use mullion_model::{Assignment, DisruptionReason, SetAside};
+use mullion_model::{Assignment, DisruptionReason, History, SetAside};
 
 use super::cause::Cause;
 use crate::account::{Region, ResolvedTemplate};
@@ -55,6 +55,8 @@ pub(crate) enum Update {
     MoveBegun(String, Vec<Assignment>),
     /// This node has pulled these images, or is not waited for any longer.
     Pulled(Arc<str>, Vec<Arc<str>>),
+    /// What the load of each pool that consolidates has done lately.
+    Histories(BTreeMap<String, History>),
     /// Start none of this Provisioner's stopped instances until then and, given a cause, keep none; or end such a pause.
     PauseWarmPool(String, Option<(Timestamp, Option<Cause>)>),
     /// Restart no Deployment until then, because the API server has refused one with this message.

@@ -21,14 +21,25 @@ fn a_saving_must_pay_for_its_evictions() {
 
 #[test]
 fn a_saving_that_the_next_scale_up_undoes_is_none() {
-    let rising_every = |span| Some(History { waits: [minutes(span); 6], ..History::default() });
+    let rising_every = |span| Some(History { lasts: minutes(span), ..History::default() });
     priced("0.10", rising_every(24 * 60)).only_move();
     priced("0.10", rising_every(60)).keeps("a", &["likely to last"]);
 }
 
 #[test]
 fn a_move_leaves_room_for_the_recent_peak() {
-    let peaked = |cpu| Some(History { peak: [cpu, 0], waits: [minutes(24 * 60); 6] });
+    let peaked = |cpu| Some(History { peaks: vec![([cpu, 0], 800)], lasts: minutes(180) });
     priced("0", peaked(3500)).only_move();
-    priced("0", peaked(5000)).keeps("a", &["needed that room"]);
+    priced("0", peaked(7000)).keeps("a", &["needed that room"]);
+}
+
+#[test]
+fn a_pool_whose_pods_come_and_go_pays_a_little_more_for_a_node_that_suits_its_usual_pods() {
+    let launched = |history| {
+        let pool = thrifty().with(|pool| pool.disruption.history = history);
+        let busy = cluster([pool.clone()]).node(pool.node("m5.4xlarge"));
+        let busy = busy.pods(31, pod("web").cpu(510).memory(2000).on("node"));
+        busy.pod(pod("small").cpu(1000)).launch().instance_type
+    };
+    assert_eq!([None, Some(History::default())].map(launched), ["c5.large", "m5.large"]);
 }

@@ -1,21 +1,25 @@
 //! What each pool's pods have requested over the last day, and what the planner is told of that. A new leader begins
-//! with no history, and takes savings to last for a few hours.
+//! with no history, and takes savings to last for two hours.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use mullion_model::{History, Snapshot};
 
-use crate::time::{Now, after, before};
+use crate::time::{Now, after, before, between};
 
 const MEMORY: Duration = Duration::from_hours(24);
 /// Of the changes within this time only the last counts, so that the dip while pods are being moved does not.
 const RESOLUTION: Duration = Duration::from_mins(1);
-/// A scale-up that goes on for this long is one rise.
-const ONE_RISE: Duration = Duration::from_mins(15);
-/// Before anything has been seen, demand is taken to have been steady for this long.
-const PRIOR: SignedDuration = SignedDuration::from_hours(4);
+/// Before anything has been seen, a fleet is taken to suit its demand for this long.
+const PRIOR: Duration = Duration::from_hours(2);
+/// A fleet suits its demand until the rises of that add up to this share of it.
+const OUTGROWN: f64 = 0.3;
+/// In a pool whose fleets last no longer than this, recent demand is sure to return.
+const RESTLESS: Duration = Duration::from_hours(3);
+/// Past demand counts for less by a factor of e in this many quiet periods.
+const FADING: u32 = 4;
 
 /// Thousandths of a core, and bytes.
 type Demand = [i64; 2];
@@ -33,9 +37,12 @@ impl Histories {
             let samples = self.0.entry(pool.name.clone()).or_default();
             record(samples, demands.get(&pool.name).copied().unwrap_or_default(), now.time());
             let Some(consolidation) = &pool.disruption.consolidation else { continue };
-            let window = consolidation.quiet_period.unsigned_abs();
-            pool.disruption.history =
-                Some(History { peak: peak(samples, window, now), waits: waits(samples, now.time()) });
+            let (lasts, quiet) = (lasts(samples, now.time()), consolidation.quiet_period.unsigned_abs());
+            let peaks = peaks(samples, FADING * quiet, RESTLESS.div_duration_f64(lasts).min(1.0), now.time());
+            if !peaks.is_empty() {
+                now.wake_at(after(now.time(), quiet));
+            }
+            pool.disruption.history = Some(History { lasts: lasts.try_into().unwrap_or_default(), peaks });
         }
     }
 }
@@ -63,36 +70,31 @@ fn record(samples: &mut VecDeque<(Timestamp, Demand)>, demand: Demand, now: Time
     }
 }
 
-/// The highest demand that has ended within `window`.
-fn peak(samples: &VecDeque<(Timestamp, Demand)>, window: Duration, now: &Now) -> Demand {
-    let ended = samples.iter().rev().skip(1).zip(samples.iter().rev()).map(|((_, demand), (end, _))| (demand, *end));
-    let recent = ended.take_while(|(_, end)| !now.has_waited(*end, window));
-    recent.fold([0; 2], |peak, (demand, _)| [peak[0].max(demand[0]), peak[1].max(demand[1])])
+/// How long demand takes to rise by [`OUTGROWN`] in all. A pool's first pods are no rise.
+fn lasts(samples: &VecDeque<(Timestamp, Demand)>, now: Timestamp) -> Duration {
+    let watched = samples.front().map_or(Duration::ZERO, |(since, _)| between(*since, now).min(MEMORY));
+    let risen = |axis: usize| {
+        let steps = samples.iter().zip(samples.iter().skip(1)).map(|((_, old), (_, new))| (old[axis], new[axis]));
+        steps.filter(|(old, new)| 0 < *old && old < new).map(|(old, new)| 1.0 - old as f64 / new as f64).sum::<f64>()
+    };
+    (watched + PRIOR).div_f64(1.0 + risen(0).max(risen(1)) / OUTGROWN).max(Duration::from_hours(1))
 }
 
-/// The time that has been watched, and some more to begin with, divided among the rises of each size.
-fn waits(samples: &VecDeque<(Timestamp, Demand)>, now: Timestamp) -> [SignedDuration; History::RISES.len()] {
-    let first = samples.front().map_or(now, |(since, _)| before(now, MEMORY).max(*since));
-    let span = now.duration_since(first) + PRIOR;
-    let mut longest = SignedDuration::ZERO;
-    History::RISES.map(|size| {
-        longest = longest.max(span / (1 + rises(samples, 0, size).max(rises(samples, 1, size))));
-        longest
-    })
-}
-
-/// How often demand has risen by so many thousandths from its last low. A pool's first pods are no rise.
-fn rises(samples: &VecDeque<(Timestamp, Demand)>, axis: usize, size: i64) -> i32 {
-    let (mut count, mut low, mut last) = (0, 0, Timestamp::MIN);
-    for (time, demand) in samples.iter().map(|(time, demand)| (*time, demand[axis])) {
-        if i128::from(demand) * 1000 > i128::from(low) * i128::from(1000 + size) {
-            let is_new = time >= after(last, ONE_RISE);
-            count += i32::from(is_new && last != Timestamp::MIN);
-            (low, last) = (demand, if is_new { time } else { last });
-        }
-        low = low.min(demand);
-    }
-    count
+/// Each demand above the present one, with its share of the recent past times `certainty`.
+fn peaks(
+    samples: &VecDeque<(Timestamp, Demand)>,
+    fading: Duration,
+    certainty: f64,
+    now: Timestamp,
+) -> Vec<(Demand, i64)> {
+    let Some(((first, _), (_, present))) = samples.front().zip(samples.back()) else { return Vec::new() };
+    let weight = |time: Timestamp| (-between(time, now).div_duration_f64(fading.max(Duration::from_secs(1)))).exp();
+    let thousandths = 1000.0 * certainty / (1.0 - weight(*first)).max(f64::EPSILON);
+    let ended = samples.iter().zip(samples.iter().skip(1));
+    let higher = ended.filter(|((_, demand), _)| demand[0] > present[0] || demand[1] > present[1]);
+    let peaks = higher
+        .map(|((began, demand), (end, _))| (*demand, (thousandths * (weight(*end) - weight(*began))).round() as i64));
+    peaks.filter(|(_, share)| *share > 0).collect()
 }
 
 #[cfg(test)]
@@ -103,25 +105,27 @@ mod tests {
         Timestamp::from_second(1_800_000_000 + 60 * minutes).unwrap()
     }
 
-    fn samples(cores: impl Iterator<Item = (i64, i64)>) -> VecDeque<(Timestamp, Demand)> {
+    fn samples(cores: impl IntoIterator<Item = (i64, i64)>) -> VecDeque<(Timestamp, Demand)> {
         let mut samples = VecDeque::new();
-        cores.for_each(|(minutes, cores)| record(&mut samples, [1000 * cores, 0], at(minutes)));
+        cores.into_iter().for_each(|(minutes, cores)| record(&mut samples, [1000 * cores, 0], at(minutes)));
         samples
     }
 
     #[test]
-    fn room_is_expected_to_last_until_the_next_rise_that_exceeds_it() {
-        let hourly = samples((0..96).map(|half| (30 * half, if half % 2 == 0 { 100 } else { 115 })));
-        let hours = waits(&hourly, at(48 * 60)).map(|wait| wait.as_hours());
-        assert_eq!(hours, [1, 1, 1, 1, 28, 28]);
+    fn a_fleet_lasts_the_longer_the_less_its_demand_rises() {
+        let hours = |samples: &_, now| lasts(samples, at(now)).as_secs() / 3600;
+        let steady = samples([(0, 0), (5, 100), (600, 60)]);
+        assert_eq!([hours(&steady, 0), hours(&steady, 48 * 60)], [2, 26]);
+        let hourly = samples((0..96).map(|half| (30 * half, if half % 2 == 0 { 90 } else { 100 })));
+        assert_eq!(hours(&hourly, 48 * 60), 2);
         assert!(hourly.len() <= 50, "only a day is kept");
     }
 
     #[test]
-    fn a_peak_is_remembered_for_the_window_after_its_end() {
-        let (fallen, window) = (samples([(0, 80), (10, 100), (20, 60)].into_iter()), Duration::from_mins(30));
-        let now = Now::new(at(45));
-        assert_eq!((peak(&fallen, window, &now), now.deadline()), ([100_000, 0], Some(at(50))));
-        assert_eq!(peak(&fallen, window, &Now::new(at(50))), [0, 0]);
+    fn a_peak_fades_and_a_dip_of_seconds_leaves_no_trace() {
+        let mut fallen = samples([(0, 50), (1000, 100), (1060, 60), (1070, 0)]);
+        record(&mut fallen, [60_000, 0], after(at(1070), Duration::from_secs(20)));
+        let seen = [1080, 1140, 2000].map(|now| peaks(&fallen, Duration::from_hours(1), 1.0, at(now)));
+        assert_eq!(seen, [vec![([100_000, 0], 453)], vec![([100_000, 0], 167)], vec![]]);
     }
 }

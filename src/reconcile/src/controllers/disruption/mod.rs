@@ -151,6 +151,8 @@ impl Disruption {
         let now = Now::new(cx.now.time());
         let mut snapshot = snapshot::for_moves(cx.state, &now);
         self.history.follow(&mut snapshot, &now);
+        let histories = snapshot.pools.iter().filter_map(|it| Some((it.name.clone(), it.disruption.history.clone()?)));
+        cx.emit(Update::Histories(histories.collect()));
         let pause = CALM_INTERVALS * cx.settings.disruption_interval;
         let is_calm = !has_no_nodes && !mullion_planner::has_pressing_moves(&snapshot);
         let can_wait = is_calm && self.fruitless.is_some_and(|since| !now.has_waited(since, pause));
