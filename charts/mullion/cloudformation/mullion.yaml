@@ -53,7 +53,9 @@ Resources:
             Effect: Allow
             Action:
               - ec2:DescribeAvailabilityZones
+              - ec2:DescribeFleets
               - ec2:DescribeImages
+              - ec2:DescribeInstanceStatus
               - ec2:DescribeInstanceTypeOfferings
               - ec2:DescribeInstanceTypes
               - ec2:DescribeInstances
@@ -80,6 +82,14 @@ Resources:
             Resource:
               - Fn::Sub: "arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}"
               - Fn::Sub: "arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:access-entry/${ClusterName}/*"
+          - Sid: ReadZonalShifts
+            Effect: Allow
+            Action: ["arc-zonal-shift:GetManagedResource"]
+            Resource: "*"
+            Condition:
+              StringEquals:
+                arc-zonal-shift:ResourceIdentifier:
+                  Fn::Sub: "arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}"
           - Sid: LaunchWith
             Effect: Allow
             Action: ["ec2:CreateFleet", "ec2:RunInstances"]
@@ -89,6 +99,7 @@ Resources:
               - Fn::Sub: "arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*"
               - Fn::Sub: "arn:${AWS::Partition}:ec2:${AWS::Region}:*:subnet/*"
               - Fn::Sub: "arn:${AWS::Partition}:ec2:${AWS::Region}:*:spot-instances-request/*"
+              - Fn::Sub: "arn:${AWS::Partition}:license-manager:${AWS::Region}:*:license-configuration:*"
           - Sid: CreateOnlyWithOurTag
             Effect: Allow
             Action: ["ec2:CreateFleet", "ec2:CreateLaunchTemplate", "ec2:RunInstances"]
@@ -142,8 +153,17 @@ Resources:
               StringEquals: {"iam:PassedToService": [ec2.amazonaws.com, ec2.amazonaws.com.cn]}
           - Sid: ReadInstanceProfiles
             Effect: Allow
-            Action: ["iam:GetInstanceProfile", "iam:ListInstanceProfiles"]
+            Action: ["iam:GetInstanceProfile"]
             Resource: {"Fn::Sub": "arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/*"}
+          - Sid: ListInstanceProfiles
+            Effect: Allow
+            Action: ["iam:ListInstanceProfiles"]
+            Resource: "*"
+          # Only the names of policies, to check the cluster's role, whose own name is not known here.
+          - Sid: ListPoliciesOfRoles
+            Effect: Allow
+            Action: ["iam:ListAttachedRolePolicies", "iam:ListRolePolicies"]
+            Resource: {"Fn::Sub": "arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*"}
           - Sid: KeepOurInstanceProfiles
             Effect: Allow
             Action:
@@ -244,6 +264,17 @@ Resources:
         - Fn::Sub: "arn:${AWS::Partition}:iam::aws:policy/AmazonEC2ContainerRegistryPullOnly"
         - Fn::Sub: "arn:${AWS::Partition}:iam::aws:policy/AmazonSSMManagedInstanceCore"
 
+  # For templates in a network that has no route to IAM, where the controller cannot keep a profile for a role.
+  LinuxNodeProfile:
+    Type: AWS::IAM::InstanceProfile
+    Properties:
+      Roles: [{Ref: LinuxNodeRole}]
+
+  WindowsNodeProfile:
+    Type: AWS::IAM::InstanceProfile
+    Properties:
+      Roles: [{Ref: WindowsNodeRole}]
+
   LinuxNodeAccess:
     Type: AWS::EKS::AccessEntry
     Condition: UsesAccessEntries
@@ -336,6 +367,12 @@ Outputs:
   WindowsNodeRole:
     Description: The role of a Windows NodeTemplate.
     Value: {Ref: WindowsNodeRole}
+  LinuxInstanceProfile:
+    Description: The instanceProfile of a Linux NodeTemplate, in place of its role.
+    Value: {Ref: LinuxNodeProfile}
+  WindowsInstanceProfile:
+    Description: The instanceProfile of a Windows NodeTemplate, in place of its role.
+    Value: {Ref: WindowsNodeProfile}
   InterruptionQueue:
     Description: The chart's settings.interruptionQueue.
     Value: {"Fn::GetAtt": [InterruptionQueue, QueueName]}

@@ -23,6 +23,17 @@ pub struct StockImage {
     pub traits: ImageTraits,
 }
 
+impl StockImage {
+    /// The owner in a region. Canonical has an account of its own in each partition.
+    pub fn owner_in(&self, region: &str) -> &'static str {
+        match self.owner {
+            CANONICAL if region.starts_with("us-gov-") => "513442679011",
+            CANONICAL if region.starts_with("cn-") => "837727238323",
+            owner => owner,
+        }
+    }
+}
+
 impl Family {
     /// The images that the family offers for a Kubernetes version: the newest, or those of the release `pin`.
     ///

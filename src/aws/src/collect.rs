@@ -79,6 +79,10 @@ impl AwsCloud {
     }
 
     pub(crate) async fn collect_profiles(&self, in_use: &InUse, grace: Duration) -> Result<Vec<String>, CloudError> {
+        // Private networks often have no route to IAM, and without a role there is no profile of ours.
+        if self.settings.isolated_vpc || (in_use.roles.is_empty() && !self.discovery.has_seen_a_role()) {
+            return Ok(Vec::new());
+        }
         let wanted: Vec<_> = in_use.roles.iter().map(|role| self.profile_name(role)).collect();
         let mut deleted = Vec::new();
         for profile in self.listed_profiles.get((), self.list_profiles()).await?.iter() {
@@ -107,11 +111,8 @@ impl AwsCloud {
                 created_at: timestamp(&it.create_date),
             }));
         });
-        match pages.await {
-            // A controller with no access to IAM has made no profile.
-            Ok(()) | Err(CloudError::Denied { .. }) => Ok(found.into()),
-            Err(error) => Err(error),
-        }
+        pages.await?;
+        Ok(found.into())
     }
 
     async fn delete_profile(&self, profile: &ListedProfile) -> Result<(), CloudError> {

@@ -1,6 +1,6 @@
 //! Listing, terminating and rebooting instances. Nothing is done to one whose tags do not show it to be ours.
 
-use aws_sdk_ec2::types::{self as ec2, Filter, InstanceLifecycleType, InstanceStateName};
+use aws_sdk_ec2::types::{self as ec2, Filter, InstanceLifecycleType, InstanceStateName, SummaryStatus};
 use mullion_model::{CapacityType, names};
 use mullion_reconcile::cloud::{CloudError, Instance, InstanceState, Termination};
 
@@ -9,6 +9,7 @@ use crate::sdk::{Tolerate, filter, incomplete, timestamp};
 use crate::tags::value;
 
 const DESCRIBE: &str = "ec2:DescribeInstances";
+const NO_SUCH_INSTANCE: &[&str] = &["InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed"];
 
 /// Leaves out terminated instances.
 pub(crate) fn existing() -> Filter {
@@ -35,6 +36,27 @@ impl AwsCloud {
         Ok(found)
     }
 
+    pub(crate) async fn our_instance(&self, id: &str) -> Result<Option<Instance>, CloudError> {
+        Ok(self.describe_instance(id).await?.and_then(|instance| self.if_ours(&instance)))
+    }
+
+    /// While a zone is disrupted, EC2 answers only requests that name their instances, and a filter does not count.
+    async fn describe_instance(&self, id: &str) -> Result<Option<ec2::Instance>, CloudError> {
+        let reply = self.sdk.call(DESCRIBE, self.sdk.ec2.describe_instances().instance_ids(id).send()).await;
+        let reservations = reply.tolerate(NO_SUCH_INSTANCE)?.and_then(|reply| reply.reservations).unwrap_or_default();
+        Ok(reservations.into_iter().filter_map(|it| it.instances).flatten().find(|it| it.instance_id() == Some(id)))
+    }
+
+    pub(crate) async fn is_impaired(&self, id: &str) -> Result<bool, CloudError> {
+        let request = self.sdk.ec2.describe_instance_status().instance_ids(id);
+        let reply = self.sdk.call("ec2:DescribeInstanceStatus", request.send()).await.tolerate(NO_SUCH_INSTANCE)?;
+        Ok(reply.iter().flat_map(|reply| reply.instance_statuses()).any(|status| {
+            let checks = [status.system_status(), status.instance_status()].map(|check| check?.status());
+            let disks = status.attached_ebs_status().and_then(|check| check.status());
+            checks.into_iter().chain([disks]).any(|check| check == Some(&SummaryStatus::Impaired))
+        }))
+    }
+
     pub(crate) async fn terminate_if_ours(&self, id: &str) -> Result<Termination, CloudError> {
         match self.state_if_ours(id).await? {
             None => Ok(Termination::NotFound),
@@ -57,10 +79,7 @@ impl AwsCloud {
 
     /// The state of an instance, or an error if it is someone else's.
     async fn state_if_ours(&self, id: &str) -> Result<Option<InstanceState>, CloudError> {
-        let read = |instance: &ec2::Instance| {
-            (instance.instance_id() == Some(id)).then(|| (state(instance), self.if_ours(instance).is_some()))
-        };
-        match self.describe_instances(vec![filter("instance-id", [id])], read).await?.pop() {
+        match self.describe_instance(id).await?.map(|it| (state(&it), self.if_ours(&it).is_some())) {
             // A terminated instance may have lost its tags.
             Some((state, false)) if state != InstanceState::Terminated => Err(CloudError::NotOurs(id.to_owned())),
             found => Ok(found.map(|(state, _)| state)),

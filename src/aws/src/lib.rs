@@ -13,7 +13,9 @@ mod sdk;
 mod settings;
 mod tags;
 mod template;
+mod zones;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -30,14 +32,16 @@ use mullion_reconcile::cloud::{
 use mullion_reconcile::metrics::Metrics;
 
 use self::cache::Cache;
+use self::cluster::Described;
 use self::collect::{ListedProfile, ListedTemplate, Uses};
 pub use self::config::sdk_config;
-use self::launch::LaunchTemplates;
+use self::launch::{LaunchPace, LaunchTemplates};
 use self::market::Markets;
 pub use self::market::price_sheet;
 use self::sdk::{Sdk, filter};
 pub use self::settings::AwsSettings;
 use self::template::Discovery;
+use self::zones::LastDeclared;
 
 /// The SDK's configuration names no region.
 #[derive(Debug, thiserror::Error)]
@@ -50,11 +54,13 @@ pub struct AwsCloud {
     region: String,
     cluster_name: String,
     settings: AwsSettings,
-    clusters: Cache<(), Arc<Cluster>>,
-    last_cluster: Mutex<Option<Arc<Cluster>>>,
+    clusters: Cache<(), Arc<Described>>,
+    last_cluster: Mutex<Option<Arc<Described>>>,
+    last_declared: LastDeclared,
     markets: Markets,
     discovery: Discovery,
     launch_templates: LaunchTemplates,
+    launch_pace: LaunchPace,
     uses: Uses,
     listed_templates: Cache<(), Arc<[ListedTemplate]>>,
     listed_profiles: Cache<(), Arc<[ListedProfile]>>,
@@ -77,9 +83,11 @@ impl AwsCloud {
             cluster_name: cluster_name.to_owned(),
             clusters: Cache::new(ttl, |_| true),
             last_cluster: Mutex::default(),
+            last_declared: LastDeclared::default(),
             markets: Markets::new(&settings),
             discovery: Discovery::new(ttl),
             launch_templates: LaunchTemplates::default(),
+            launch_pace: LaunchPace::default(),
             uses: Uses::default(),
             listed_templates: Cache::new(ttl, |_| true),
             listed_profiles: Cache::new(ttl, |_| true),
@@ -124,7 +132,7 @@ impl Cloud for AwsCloud {
     }
 
     async fn instance(&self, id: &str) -> Result<Option<Instance>, CloudError> {
-        Ok(self.our_instances(filter("instance-id", [id])).await?.into_iter().find(|instance| instance.id == id))
+        self.our_instance(id).await
     }
 
     async fn instances(&self) -> Result<Vec<Instance>, CloudError> {
@@ -145,6 +153,14 @@ impl Cloud for AwsCloud {
 
     async fn start(&self, id: &str) -> Result<Power, CloudError> {
         self.start_if_ours(id).await
+    }
+
+    async fn impaired_zones(&self) -> Result<BTreeMap<String, String>, CloudError> {
+        Ok(self.declared_impairments().await)
+    }
+
+    async fn fails_status_checks(&self, id: &str) -> Result<bool, CloudError> {
+        self.is_impaired(id).await
     }
 
     async fn collect(&self, in_use: &InUse, grace: Duration) -> Result<Vec<String>, CloudError> {

@@ -21,7 +21,7 @@ pub struct AwsSettings {
     #[arg(long, env, value_delimiter = ',', value_parser = tag)]
     pub extra_tags: Vec<(String, String)>,
 
-    /// Use estimated on-demand prices without trying the Pricing API
+    /// Use estimated on-demand prices, and call IAM only for templates that have a role
     #[arg(long, env, default_value_t = false, action = ArgAction::Set, num_args = 0..=1, default_missing_value = "true")]
     pub isolated_vpc: bool,
 
@@ -33,9 +33,17 @@ pub struct AwsSettings {
     #[arg(long, env, default_value = "1h", value_parser = duration)]
     pub price_ttl: Duration,
 
+    /// In China, the rate at which prices in yuan are converted to the US dollars that Mullion counts in
+    #[arg(long, env, default_value = "7.1", value_parser = rate)]
+    pub yuan_per_dollar: f64,
+
     /// How long one try at a call to AWS may take
     #[arg(long, env, default_value = "30s", value_parser = duration)]
     pub aws_timeout: Duration,
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|rate| (1.0..=100.0).contains(rate)).ok_or("expected a number from 1 to 100, such as 7.1")
 }
 
 fn tag(text: &str) -> Result<(String, String), &'static str> {

@@ -1,5 +1,6 @@
 //! What the controller needs from a cloud.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,7 +38,7 @@ pub trait Cloud: Send + Sync {
     /// One of our instances, in any state. `None` may be stale for a few minutes after a launch.
     async fn instance(&self, id: &str) -> Result<Option<Instance>, CloudError>;
 
-    /// All of our instances that are not terminated. Never a partial list, but it may miss the newest.
+    /// All of our instances that are not terminated. It may miss the newest, and those of a zone that is down.
     async fn instances(&self) -> Result<Vec<Instance>, CloudError>;
 
     /// Terminates an instance, if its tags show that it is ours.
@@ -54,6 +55,16 @@ pub trait Cloud: Send + Sync {
     /// Starts an instance, if its tags show that it is ours and it is stopped.
     async fn start(&self, _id: &str) -> Result<Power, CloudError> {
         Err(CloudError::Invalid("this cloud cannot start instances".into()))
+    }
+
+    /// The zones that are declared impaired or shifted away from, by name or by id, each with a clause that says which.
+    async fn impaired_zones(&self) -> Result<BTreeMap<String, String>, CloudError> {
+        Ok(BTreeMap::new())
+    }
+
+    /// Whether one of the cloud's own checks of an instance, its host or its disks is failing.
+    async fn fails_status_checks(&self, _id: &str) -> Result<bool, CloudError> {
+        Ok(false)
     }
 
     /// Deletes our launch templates and instance profiles that have been unused for `grace`, and returns their names.

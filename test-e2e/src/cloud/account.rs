@@ -12,10 +12,11 @@ use super::instance::Instance;
 use super::sqs::Message;
 use super::types::InstanceType;
 use super::wire::{Tags, tags};
+use super::zones::ZoneTrouble;
 
 /// The cluster's name, and the value of the `karpenter.sh/discovery` tag on its subnets and security group.
 pub const CLUSTER: &str = "bed";
-/// The only region.
+/// The usual region.
 pub const REGION: &str = "us-east-1";
 /// Its zones.
 pub const ZONES: [&str; 3] = ["us-east-1a", "us-east-1b", "us-east-1c"];
@@ -57,6 +58,18 @@ pub struct Account {
     pub on_demand_vcpu_quota: u32,
     /// How long a new instance stays unknown to every call but the one that made it.
     pub describe_lag: Duration,
+    /// The region, which decides the currency and the options that EC2 knows. The zones keep their names.
+    pub region: &'static str,
+    /// Pools that fail, as patterns like those of `shortages`, each with EC2's code and message.
+    pub refusals: Vec<(&'static str, &'static str, &'static str)>,
+    /// How many of the next launches find the account's bucket of instances empty.
+    pub throttled_launches: usize,
+    /// Whether a fleet's token that has been seen is answered with the fleet's id alone.
+    pub terse_replays: bool,
+    /// The ids of the instances whose status checks fail.
+    pub impaired_instances: Vec<String>,
+    /// The zones that are in trouble.
+    pub zones: BTreeMap<String, ZoneTrouble>,
     /// The interruption queue.
     pub(super) queue: Vec<Message>,
     /// The request and the reply for each idempotency token seen.
@@ -139,6 +152,12 @@ impl Account {
             spot_vcpu_quota: u32::MAX,
             on_demand_vcpu_quota: u32::MAX,
             describe_lag: Duration::from_secs(1),
+            region: REGION,
+            refusals: Vec::new(),
+            throttled_launches: 0,
+            terse_replays: false,
+            impaired_instances: Vec::new(),
+            zones: BTreeMap::new(),
             queue: Vec::new(),
             tokens: BTreeMap::new(),
             trespasses: Vec::new(),
@@ -153,6 +172,11 @@ impl Account {
     pub fn new_id(&mut self, prefix: &str) -> String {
         self.serial += 1;
         format!("{prefix}-0bed{:013x}", self.serial)
+    }
+
+    /// The currency of its prices, and how much of it a US dollar buys.
+    pub(super) fn currency(&self) -> (&'static str, f64) {
+        if self.region.starts_with("cn-") { ("CNY", 7.0) } else { ("USD", 1.0) }
     }
 
     pub(super) fn free_addresses(&self, subnet: &Subnet) -> u32 {

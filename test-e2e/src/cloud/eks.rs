@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::account::{ACCOUNT_ID, CLUSTER, LINUX_ROLE, REGION, VPC, WINDOWS_ROLE};
-use super::iam::role_arn;
+use super::iam::{CLUSTER_ROLE, role_arn};
 use super::wire::{Refusal, Reply};
 
 /// What EKS knows of the cluster.
@@ -23,6 +23,10 @@ pub struct EksCluster {
     pub authentication_mode: String,
     /// The type of each role's access entry, such as `EC2_WINDOWS`, by the role's name.
     pub access_entries: BTreeMap<String, String>,
+    /// The names of the policies that are attached to the control plane's role.
+    pub role_policies: Vec<&'static str>,
+    /// Whether zonal shift is enabled.
+    pub zonal_shift: bool,
 }
 
 impl EksCluster {
@@ -36,6 +40,8 @@ impl EksCluster {
             service_cidr: "10.100.0.0/16".to_owned(),
             authentication_mode: "API_AND_CONFIG_MAP".to_owned(),
             access_entries: super::wire::tags(&entries),
+            role_policies: vec!["AmazonEKSClusterPolicy", "AmazonEKSVPCResourceController"],
+            zonal_shift: true,
         }
     }
 
@@ -51,6 +57,7 @@ pub(super) fn route(uri: &http::Uri) -> (String, Value) {
         ["clusters", name] => ("DescribeCluster", json!({"name": name})),
         ["clusters", name, "access-entries"] => ("ListAccessEntries", json!({"name": name})),
         ["clusters", name, "access-entries", arn] => ("DescribeAccessEntry", json!({"name": name, "arn": decode(arn)})),
+        ["managedresources", arn] => ("GetManagedResource", json!({"arn": decode(arn)})),
         _ => (uri.path(), Value::Null),
     };
     (action.to_owned(), params)
@@ -79,6 +86,10 @@ pub(super) fn perform(cluster: &EksCluster, action: &str, params: &Value) -> Rep
     }
 }
 
+pub(super) fn cluster_arn() -> String {
+    format!("arn:aws:eks:{REGION}:{ACCOUNT_ID}:cluster/{CLUSTER}")
+}
+
 fn describe(cluster: &EksCluster) -> Value {
     let network = if cluster.service_cidr.contains(':') {
         json!({"ipFamily": "ipv6", "serviceIpv6Cidr": cluster.service_cidr})
@@ -87,7 +98,9 @@ fn describe(cluster: &EksCluster) -> Value {
     };
     json!({"cluster": {
         "name": CLUSTER,
-        "arn": format!("arn:aws:eks:{REGION}:{ACCOUNT_ID}:cluster/{CLUSTER}"),
+        "arn": cluster_arn(),
+        "roleArn": role_arn(CLUSTER_ROLE),
+        "zonalShiftConfig": {"enabled": cluster.zonal_shift},
         "status": "ACTIVE",
         "version": cluster.version,
         "endpoint": cluster.endpoint,

@@ -12,6 +12,8 @@ use super::wire::{Refusal, glob};
 pub struct Call {
     /// The service as IAM names it, such as `ec2`.
     pub service: String,
+    /// The region that it was signed for.
+    pub region: String,
     /// The operation, such as `CreateFleet`.
     pub action: String,
     /// The parameters by their names on the wire. A form's `A.1.B=c` is `{"A": [{"B": "c"}]}`.

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::account::{ACCOUNT_ID, Account};
 use super::wire::{Refusal, Reply, Tags, read_tags, require, required};
 
+pub(super) const CLUSTER_ROLE: &str = "control-plane";
 const CREATED: &str = "2025-01-01T00:00:00Z";
 
 /// An instance profile.
@@ -41,6 +42,11 @@ pub(super) fn perform(account: &mut Account, action: &str, params: &Value) -> Re
         });
         let listed: Vec<_> = listed.map(|(name, profile)| describe(name, profile)).collect();
         return Ok(json!({"InstanceProfiles": listed, "IsTruncated": false}));
+    }
+    if action.ends_with("RolePolicies") {
+        require(params["RoleName"] == CLUSTER_ROLE, "NoSuchEntity", "The role cannot be found.")?;
+        let attached = Vec::from_iter(account.cluster.role_policies.iter().map(|name| json!({"PolicyName": name})));
+        return Ok(json!({"AttachedPolicies": attached, "PolicyNames": [], "IsTruncated": false}));
     }
     let name = required(params, "InstanceProfileName")?;
     let conflict = |code, message: &str| Err(Refusal::new(code, message).with_status(409));

@@ -45,6 +45,8 @@ pub struct Image {
     pub owner: String,
     /// When it was published.
     pub created: Timestamp,
+    /// When it is deprecated. A public image is after two years, unless its owner does it sooner.
+    pub deprecated: Timestamp,
     /// What is installed on it.
     pub system: System,
     /// `x86_64` or `arm64`.
@@ -79,19 +81,21 @@ pub(super) fn publish(account: &mut Account, matching: &str, age: Duration) -> V
     let (version, minor) = (account.cluster.version.clone(), account.cluster.minor_version());
     let products =
         [windows, amazon_linux, bottlerocket, ubuntu].into_iter().flat_map(|of| of(&version, minor, created));
-    let mut published = Vec::new();
+    let (deprecated, mut published) = (created + Duration::from_hours(2 * 365 * 24), Vec::new());
     for product in products.filter(|product| product.parameters[0].contains(matching)) {
         let (owner, disks) = match product.system {
             System::Windows(_) => ("801119661308", vec![("/dev/sda1", 50)]),
             System::Al2023 | System::Al2 => ("602401143452", vec![("/dev/xvda", 20)]),
             System::Bottlerocket => ("092701018921", vec![("/dev/xvda", 2), ("/dev/xvdb", 20)]),
+            System::Ubuntu if account.region.starts_with("us-gov-") => ("513442679011", vec![("/dev/sda1", 20)]),
+            System::Ubuntu if account.region.starts_with("cn-") => ("837727238323", vec![("/dev/sda1", 20)]),
             System::Ubuntu => ("099720109477", vec![("/dev/sda1", 20)]),
         };
         let Product { system, architecture, drivers, name, parameters } = product;
         let id = account.new_id("ami");
         account.parameters.extend(parameters.iter().map(|name| (format!("/aws/service/{name}"), id.clone())));
         let (owner, tags) = (owner.to_owned(), Tags::new());
-        published.push(Image { id, name, owner, created, system, architecture, drivers, disks, tags });
+        published.push(Image { id, name, owner, created, deprecated, system, architecture, drivers, disks, tags });
     }
     account.images.extend(published.clone());
     published

@@ -1,4 +1,4 @@
-//! A simulated AWS account that speaks the wire protocols of EC2, SSM, EKS, IAM, Pricing and SQS on loopback.
+//! A simulated AWS account that speaks the wire protocols of EC2, SSM, EKS, IAM, ARC, Pricing and SQS on loopback.
 
 mod account;
 mod ec2;
@@ -15,6 +15,7 @@ mod ssm;
 mod strangers;
 mod types;
 mod wire;
+mod zones;
 
 use std::time::{Duration, Instant};
 
@@ -35,6 +36,7 @@ pub use self::notices::Notice;
 pub use self::sqs::QUEUE;
 pub use self::types::InstanceType;
 pub use self::wire::Tags;
+pub use self::zones::{Listings, ZoneTrouble};
 use crate::shared::Shared;
 
 /// The number of times for a fault that lasts until [`Cloud::heal`].

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::account::{Account, REGION, ZONES};
+use super::account::{Account, ZONES};
 use super::types::InstanceType;
 use super::wire::{Refusal, Reply, items, page, require};
 
@@ -16,10 +16,14 @@ const LICENCES: [Licence; 4] = [
     ["Windows", "RunInstances:0800", "Bring your own license", "NA"],
 ];
 
-pub(super) fn perform(account: &Account, action: &str, params: &Value) -> Reply {
+pub(super) fn perform(account: &Account, endpoint: &str, action: &str, params: &Value) -> Reply {
     if action != "GetProducts" {
         return Err(Refusal::unknown_action(action));
     }
+    let (currency, per_dollar) = account.currency();
+    let serving: &[_] = if currency == "CNY" { &["cn-northwest-1"] } else { &["us-east-1", "eu-central-1", "ap-south-1"] };
+    let is_reachable = serving.contains(&endpoint) && !account.region.starts_with("us-gov-");
+    require(is_reachable, "UnrecognizedClientException", "The security token included in the request is invalid")?;
     require(params["ServiceCode"] == "AmazonEC2", "InvalidParameterException", "Unknown service code")?;
     let wanted = |attributes: &[(&str, &str)]| {
         items(&params["Filters"]).iter().all(|filter| {
@@ -28,9 +32,9 @@ pub(super) fn perform(account: &Account, action: &str, params: &Value) -> Reply 
         })
     };
     let rows = account.types.values().flat_map(|kind| LICENCES.map(|licence| (kind, licence)));
-    let rows = rows.filter_map(|(kind, licence)| Some((attributes(kind, licence), price(kind, licence)?)));
+    let rows = rows.filter_map(|(kind, licence)| Some((attributes(kind, licence, account.region), price(kind, licence)?)));
     let (rows, next) = page(rows.filter(|(attributes, _)| wanted(attributes)), params, 100)?;
-    let list: Vec<_> = rows.iter().map(|(attributes, price)| product(attributes, *price).to_string()).collect();
+    let list: Vec<_> = rows.iter().map(|(attributes, price)| product(attributes, currency, price * per_dollar).to_string()).collect();
     Ok(json!({"FormatVersion": "aws_v1", "PriceList": list, "NextToken": next}))
 }
 
@@ -44,7 +48,7 @@ fn price(kind: &InstanceType, [system, _, model, software]: Licence) -> Option<f
     }
 }
 
-fn attributes(kind: &InstanceType, [system, operation, model, software]: Licence) -> [(&'static str, &str); 11] {
+fn attributes<'a>(kind: &'a InstanceType, [system, operation, model, software]: Licence, region: &'a str) -> [(&'static str, &'a str); 11] {
     let metal = kind.facts.is_metal();
     [
         ("instanceType", &kind.name),
@@ -52,7 +56,7 @@ fn attributes(kind: &InstanceType, [system, operation, model, software]: Licence
         ("operation", operation),
         ("licenseModel", model),
         ("preInstalledSw", software),
-        ("regionCode", REGION),
+        ("regionCode", region),
         ("servicecode", "AmazonEC2"),
         ("capacitystatus", "Used"),
         ("marketoption", "OnDemand"),
@@ -61,9 +65,9 @@ fn attributes(kind: &InstanceType, [system, operation, model, software]: Licence
     ]
 }
 
-fn product(attributes: &[(&str, &str)], price: f64) -> Value {
+fn product(attributes: &[(&str, &str)], currency: &str, price: f64) -> Value {
     let attributes = super::wire::tags(attributes);
-    let rate = json!({"unit": "Hrs", "pricePerUnit": {"USD": format!("{price:.10}")}});
+    let rate = json!({"unit": "Hrs", "pricePerUnit": {currency: format!("{price:.10}")}});
     json!({
         "serviceCode": "AmazonEC2",
         "product": {"sku": "SKU", "productFamily": attributes.get("productFamily"), "attributes": attributes},

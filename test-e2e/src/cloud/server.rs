@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::faults::{Call, Fault};
 use super::wire::{Refusal, Reply, read_form, write_xml};
-use super::{Cloud, ec2, eks, iam, pricing, sqs, ssm};
+use super::{Cloud, ec2, eks, iam, pricing, sqs, ssm, zones};
 
 pub(super) async fn handle(State(cloud): State<Cloud>, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
@@ -23,13 +23,14 @@ pub(super) async fn handle(State(cloud): State<Cloud>, uri: Uri, headers: Header
             let form = read_form(&body);
             (form["Action"].as_str().unwrap_or_default().to_owned(), form)
         }
-        "eks" => eks::route(&uri),
+        "eks" | "arc-zonal-shift" => eks::route(&uri),
         _ => {
             let action = header("x-amz-target").rsplit('.').next().unwrap_or_default();
             (action.to_owned(), serde_json::from_slice(&body).unwrap_or_default())
         }
     };
-    let call = Call { service: service.to_owned(), action, params, at: Instant::now(), error: None };
+    let region = header("authorization").split('/').nth(2).unwrap_or_default().to_owned();
+    let call = Call { service: service.to_owned(), region, action, params, at: Instant::now(), error: None };
     let (fault, position) = cloud.traffic.with(|traffic| {
         traffic.calls.push(call.clone());
         (traffic.faults.next(service, &call.action), traffic.calls.len() - 1)
@@ -55,8 +56,9 @@ async fn perform(cloud: &Cloud, call: &Call) -> Reply {
     match call.service.as_str() {
         "ec2" => cloud.with(|account| ec2::perform(account, action, params)),
         "eks" => cloud.with(|account| eks::perform(&account.cluster, action, params)),
+        "arc-zonal-shift" => cloud.with(|account| zones::managed_resource(account, params)),
         "iam" => cloud.with(|account| iam::perform(account, action, params)),
-        "pricing" => cloud.with(|account| pricing::perform(account, action, params)),
+        "pricing" => cloud.with(|account| pricing::perform(account, &call.region, action, params)),
         "ssm" => cloud.with(|account| ssm::perform(account, action, params)),
         "sqs" => sqs::perform(cloud, action, params).await,
         _ => Err(Refusal::unknown_action(action)),

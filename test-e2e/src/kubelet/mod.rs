@@ -98,6 +98,9 @@ impl Kubelets {
     fn behaviour(&self, instance: &Instance) -> Behaviour {
         let mut behaviour = Behaviour::usual(instance);
         self.rules.with(|rules| rules.iter().for_each(|rule| rule(instance, &mut behaviour)));
+        if self.cloud.with(|account| account.zones.get(&instance.zone).is_some_and(|zone| zone.cut_off)) {
+            (behaviour.joins, behaviour.health) = (false, Health::Silent);
+        }
         behaviour
     }
 

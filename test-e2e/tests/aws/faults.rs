@@ -123,3 +123,66 @@ async fn a_launch_that_the_policy_forbids_is_refused_by_name() -> Result<()> {
     assert_eq!(failure(outcome)?, (FailureCause::Refused, vec![]));
     Ok(())
 }
+
+#[tokio::test]
+async fn a_throttle_inside_a_reply_sets_nothing_aside_and_keeps_the_launch_templates() -> Result<()> {
+    let rig = Rig::start(&[]).await?;
+    let request = rig.prepare(&Pool::linux(), &["m5.large", "r5.large", "c5.large"]).await?;
+    rig.sim.with(|account| account.throttled_launches = 1);
+    assert_eq!(failure(rig.aws.launch(&request, &FIRST).await)?, (FailureCause::Transient, vec![]));
+    let created = rig.count("*LaunchTemplate*");
+    let request = rig.prepare(&Pool::linux(), &["m5.large", "r5.large", "c5.large"]).await?;
+    assert_eq!(rig.count("*LaunchTemplate*"), created);
+    launched(rig.aws.launch(&request, &SECOND).await).map(drop)
+}
+
+#[tokio::test]
+async fn an_error_of_one_pool_sets_aside_that_pool_and_not_those_that_were_not_tried() -> Result<()> {
+    for (code, message) in [
+        ("VolumeTypeNotAvailableInZone", "The volume type is not available in this zone"),
+        ("InvalidParameterCombination", "Enhanced networking is required for the 'm5.large' instance type"),
+        ("UnfulfillableCapacity", "Unable to fulfill capacity due to your request configuration"),
+    ] {
+        let rig = Rig::start(&[]).await?;
+        rig.sim.with(|account| account.refusals.push(("m5.large/*", code, message)));
+        let request = rig.prepare(&Pool::linux(), &["m5.large", "r5.large", "c5.large"]).await?;
+        let (instance_types, zone) = (vec!["m5.large".to_owned()], Some(ZONES[0].to_owned()));
+        let (cause, scopes) = failure(rig.aws.launch(&request, &FIRST).await)?;
+        assert_eq!(scopes, [Scope::Offerings { instance_types, zone, capacity_type: CapacityType::OnDemand }], "{code}");
+        assert_ne!(cause, FailureCause::Refused, "{code}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_deleted_subnet_is_set_aside_alone() -> Result<()> {
+    let rig = Rig::start(&[]).await?;
+    let request = prepare(&rig.aws, &Pool::linux(), CapacityType::OnDemand, &["m5.large"], &ZONES).await?;
+    let deleted = rig.sim.with(|account| account.subnets.remove(1));
+    let outcome = failure(rig.aws.launch(&request, &FIRST).await)?;
+    assert_eq!(outcome, (FailureCause::Unsupported, vec![Scope::Subnet(deleted.id)]));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_replay_that_names_only_its_fleet_is_settled() -> Result<()> {
+    let rig = Rig::start(&[]).await?;
+    rig.sim.with(|account| (account.terse_replays, account.shortages) = (true, vec!["r5.*".into()]));
+    for (attempt, name) in [(FIRST, "m5.large"), (SECOND, "r5.large")] {
+        let request = rig.prepare(&Pool::linux(), &[name]).await?;
+        let first = rig.aws.launch(&request, &attempt).await;
+        assert_eq!(rig.aws.launch(&request, &attempt).await, first);
+    }
+    assert_eq!((rig.count("DescribeFleets"), rig.sim.launched().len()), (2, 1));
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_auth_failure_with_good_credentials_is_a_refusal_that_a_listing_must_confirm() -> Result<()> {
+    let rig = Rig::start(&[]).await?;
+    let request = rig.prepare(&Pool::linux(), &["m5.large"]).await?;
+    rig.sim.fail("CreateFleet", Fault::Refuse("AuthFailure"), ALWAYS);
+    let outcome = rig.aws.launch(&request, &FIRST).await;
+    assert!(matches!(outcome, LaunchOutcome::Failed { cause: FailureCause::Refused, unread: true, .. }), "{outcome:?}");
+    Ok(())
+}

@@ -123,3 +123,58 @@ async fn an_image_that_contradicts_the_template_is_refused() -> Result<()> {
     }
     Ok(())
 }
+
+fn deprecate(rig: &Rig, id: &str) {
+    let deprecate = |image: &mut Image| image.deprecated = image.created;
+    rig.sim.with(|account| account.images.iter_mut().filter(|image| image.id == id).for_each(deprecate));
+}
+
+#[tokio::test]
+async fn a_recalled_image_is_passed_over_unless_it_is_pinned() -> Result<()> {
+    let rig = Rig::uncached().await?;
+    let good = ids(&rig, &windows_2022(json!({}))).await?;
+    let recalled = rig.sim.publish_images(CORE_2022, 20 * DAY).remove(0);
+    deprecate(&rig, &recalled.id);
+    assert_eq!(ids(&rig, &windows_2022(json!({}))).await?, good, "SSM still names it");
+    rig.sim.publish_images(CORE_2022, 2 * DAY);
+    let by_name = json!({"amiMinimumAge": "14d", "amiSelector": {"aws::name": format!("*{CORE_2022}*")}});
+    for fields in [json!({"amiMinimumAge": "14d"}), by_name] {
+        assert_eq!(ids(&rig, &windows_2022(fields)).await?, good);
+    }
+    let pinned = json!({"amiRelease": recalled.created.strftime("%Y.%m.%d").to_string()});
+    assert_eq!(ids(&rig, &windows_2022(pinned)).await?, [recalled.id]);
+
+    deprecate(&rig, &good[0]);
+    let check = rig.check(&windows_2022(json!({"amiMinimumAge": "14d"})), CheckKind::Images).await?;
+    assert_eq!(check.reason, "ImageTooYoung");
+    Ok(())
+}
+
+#[tokio::test]
+async fn ubuntus_routinely_deprecated_images_serve_until_a_newer_one_is_old_enough() -> Result<()> {
+    let rig = Rig::uncached().await?;
+    let pool = Pool::new("pool", "Ubuntu").template(json!({"amiMinimumAge": "14d"}));
+    let old = ids(&rig, &pool).await?;
+    rig.sim.publish_images("ubuntu", DAY);
+    old.iter().for_each(|id| deprecate(&rig, id));
+    assert_eq!(ids(&rig, &pool).await?, old);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_image_that_ssm_names_before_ec2_lists_it_changes_nothing() -> Result<()> {
+    const LINE: &str = "/aws/service/eks/optimized-ami/1.34/amazon-linux-2023/x86_64/standard/recommended/image_id";
+    let mut rig = Rig::uncached().await?;
+    let (stock, own) = (Pool::linux(), Pool::linux().template(json!({"amiSelector": {"aws::ssm": LINE}})));
+    let before = (ids(&rig, &stock).await?, ids(&rig, &own).await?);
+    let early = rig.sim.publish_images("2023/x86_64/standard", DAY).remove(0);
+    rig.sim.with(|account| account.images.retain(|image| image.id != early.id));
+    assert_eq!((ids(&rig, &stock).await?, ids(&rig, &own).await?), before);
+    rig.restart()?;
+    assert_eq!(ids(&rig, &stock).await?, before.0);
+
+    rig.sim.with(|account| account.images.push(early.clone()));
+    rig.restart()?;
+    assert_eq!(ids(&rig, &own).await?, [early.id]);
+    Ok(())
+}

@@ -80,7 +80,8 @@ async fn a_fast_launch_image_keeps_its_own_disks() -> Result<()> {
 async fn an_ipv6_cluster_gives_its_nodes_an_ipv6_address() -> Result<()> {
     let rig = Rig::start(&[]).await?;
     rig.sim.with(|account| account.cluster.service_cidr = "fd00:1::/108".into());
-    assert_eq!(rig.launch(&Pool::linux()).await?.template["NetworkInterface"][0]["Ipv6AddressCount"], "1");
+    let interface = &rig.launch(&Pool::linux()).await?.template["NetworkInterface"][0];
+    assert_eq!([&interface["Ipv6AddressCount"], &interface["PrimaryIpv6"]], ["1", "true"]);
     Ok(())
 }
 

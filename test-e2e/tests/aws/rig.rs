@@ -41,8 +41,13 @@ pub fn sdk_config(url: &str) -> SdkConfig {
 }
 
 pub fn connect(url: &str, flags: &[&str], metrics: Metrics) -> Result<AwsCloud> {
+    connect_in(REGION, url, flags, metrics)
+}
+
+fn connect_in(region: &'static str, url: &str, flags: &[&str], metrics: Metrics) -> Result<AwsCloud> {
+    let config = sdk_config(url).into_builder().region(Region::new(region)).build();
     let Flags { settings } = Flags::try_parse_from(["test", "--aws-timeout=5m"].iter().chain(flags))?;
-    Ok(AwsCloud::new(&sdk_config(url), CLUSTER, settings, metrics)?)
+    Ok(AwsCloud::new(&config, CLUSTER, settings, metrics)?)
 }
 
 pub struct Rig {
@@ -73,6 +78,13 @@ impl Rig {
     /// As [`Rig::start`], but nothing that is discovered is remembered.
     pub async fn uncached() -> Result<Self> {
         Self::start(&["--discovery-ttl=0s"]).await
+    }
+
+    /// As [`Rig::start`], in another region.
+    pub async fn in_region(region: &'static str, flags: &[&str]) -> Result<Self> {
+        let rig = Self::start(&[]).await?;
+        rig.sim.with(|account| account.region = region);
+        Ok(Self { aws: connect_in(region, rig.sim.url(), flags, rig.metrics.clone())?, ..rig })
     }
 
     /// Forgets all that the process knew.

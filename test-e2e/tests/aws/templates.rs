@@ -128,3 +128,21 @@ async fn a_read_only_cloud_creates_nothing() -> Result<()> {
     assert_eq!(rig.count("Create*"), 0);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_cluster_role_that_cannot_give_windows_pods_addresses_fails_the_template() -> Result<()> {
+    let rig = Rig::uncached().await?;
+    for (policies, verdict) in [
+        (vec!["AmazonEKSClusterPolicy"], Verdict::Failed),
+        (vec!["AmazonEKSClusterPolicy", "acme-networking"], Verdict::Unknown),
+    ] {
+        rig.sim.with(|account| account.cluster.role_policies = policies);
+        let check = rig.check(&Pool::windows(), CheckKind::WindowsNetworking).await?;
+        assert!(check.verdict == verdict && check.message.contains("AmazonEKSVPCResourceController"), "{check:?}");
+        assert_eq!(rig.resolve(&Pool::linux()).await?.failure(), None);
+    }
+    rig.sim.fail("ListAttachedRolePolicies", Fault::Denied, ALWAYS);
+    let check = rig.check(&Pool::windows(), CheckKind::WindowsNetworking).await?;
+    assert!(check.verdict == Verdict::Unknown && check.message.contains("iam:ListAttachedRolePolicies"), "{check:?}");
+    Ok(())
+}

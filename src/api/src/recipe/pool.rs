@@ -47,7 +47,7 @@ impl Recipe {
     pub fn pool_knowing(&self, surroundings: &Surroundings, learnt: &Learnt) -> Pool {
         let (spec, market) = (&self.provisioner.spec, surroundings.market);
         let sizing = Sizing::new(self, surroundings, learnt);
-        let (shapes, excluded) = shapes::list(&sizing, &self.requirements, surroundings);
+        let (shapes, excluded) = shapes::list(&sizing, &self.requirements, &self.stock_lines(surroundings), surroundings);
         let subnet = |zone: &_| Subnet { id: String::new(), zone: Clone::clone(zone), free_addresses: None };
         Pool {
             name: self.name().to_owned(),
@@ -76,6 +76,12 @@ impl Recipe {
             warm_pool: spec.warm_pool.as_ref().and_then(policy::warm_pool),
             ..Pool::default()
         }
+    }
+
+    fn stock_lines(&self, surroundings: &Surroundings) -> Vec<ImageTraits> {
+        let spec = &self.template.spec;
+        let lines = spec.stock_family().stock_images(surroundings.kubernetes_version, None).unwrap_or_default();
+        if spec.image_selectors().is_empty() { lines.iter().map(|line| line.traits).collect() } else { Vec::new() }
     }
 
     pub(super) fn sized_for_image(&self, surroundings: &Surroundings) -> Cow<'_, Blueprint> {

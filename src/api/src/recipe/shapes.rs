@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use mullion_amifamily::{Family, NodeSize, Unsuitable, WindowsRelease, choose_image};
+use mullion_amifamily::{Family, ImageTraits, NodeSize, Unsuitable, WindowsRelease, choose_image};
 use mullion_model::{
     Excluded, InstanceType, Listing, Operator, Os, Platform, Requirement, Requirements, Shape, TypeLabel, names,
 };
@@ -35,9 +35,11 @@ fn first_unmet<'a>(rules: &[(TypeLabel, &'a Requirement)], instance_type: &Insta
     unmet.map(|(_, rule)| *rule)
 }
 
+/// `stock` is every line of the family's own images, unless the template selects others.
 pub(super) fn list(
     sizing: &Sizing,
     requirements: &Requirements,
+    stock: &[ImageTraits],
     surroundings: &Surroundings,
 ) -> (Vec<Shape>, Vec<Excluded>) {
     let (family, filter) = (sizing.blueprint.family(), TypeFilter::new(requirements));
@@ -49,7 +51,7 @@ pub(super) fn list(
             continue;
         }
         let outcome = match first_unmet(&filter.others, instance_type) {
-            None => add_shapes(&mut shapes, listing, sizing, &platforms, surroundings),
+            None => add_shapes(&mut shapes, listing, sizing, &platforms, stock, surroundings),
             Some(_) if filter.naming.is_empty() => continue,
             Some(unmet) => Err(match family.check_type(instance_type) {
                 Err(unsuitable) => unsuitable.as_str().into(),
@@ -89,6 +91,7 @@ fn add_shapes(
     listing: &Listing,
     sizing: &Sizing,
     platforms: &[(Option<WindowsRelease>, Platform)],
+    stock: &[ImageTraits],
     surroundings: &Surroundings,
 ) -> Result<(), Cow<'static, str>> {
     let (instance_type, family) = (&listing.instance_type, sizing.blueprint.family());
@@ -111,6 +114,9 @@ fn add_shapes(
         };
         match has_image {
             Err(unsuitable) => why = unsuitable.as_str(),
+            Ok(()) if lacks_its_line(instance_type, stock, surroundings) => {
+                why = "needs a variant of the family's image that was not found";
+            }
             Ok(()) => shapes.push(Shape {
                 instance_type: Arc::clone(instance_type),
                 platform: platform.clone(),
@@ -124,4 +130,12 @@ fn add_shapes(
         }
     }
     if shapes.len() > before { Ok(()) } else { Err(why.into()) }
+}
+
+/// Whether the type's own line of images is missing. Another line's image would have the wrong drivers, and its nodes
+/// would all drift when the right one appears.
+fn lacks_its_line(instance_type: &InstanceType, stock: &[ImageTraits], surroundings: &Surroundings) -> bool {
+    let own = choose_image(stock, |line| *line, instance_type, None).ok();
+    own.zip(surroundings.images)
+        .is_some_and(|(own, images)| !images.iter().any(|it| (it.arch, it.drivers) == (own.arch, own.drivers)))
 }

@@ -24,7 +24,8 @@ pub(super) struct Contents<'a> {
     pub metadata: InstanceMetadata,
     pub detailed_monitoring: Option<bool>,
     pub public_address: Option<bool>,
-    pub ipv6: bool,
+    /// Whether the first interface gets an IPv6 address that it keeps for life, which the kubelet registers with.
+    pub primary_ipv6: bool,
     /// How many network cards get an EFA interface.
     pub efa_interfaces: u32,
     pub tags: &'a Tags,
@@ -52,7 +53,7 @@ impl Contents<'_> {
             .set_monitoring(self.detailed_monitoring.map(monitoring))
             .tag_specifications(interface_tags.build());
         // EC2 takes the groups on the interfaces or on the instance, never both.
-        if self.public_address.is_none() && !self.ipv6 && self.efa_interfaces == 0 {
+        if self.public_address.is_none() && !self.primary_ipv6 && self.efa_interfaces == 0 {
             return data.set_security_group_ids(Some(self.security_group_ids.clone())).build();
         }
         let cards = 0..self.efa_interfaces.max(1).cast_signed();
@@ -69,7 +70,8 @@ impl Contents<'_> {
             .set_groups(Some(self.security_group_ids.clone()))
             // With several interfaces EC2 gives no public address, and refuses a request for one.
             .set_associate_public_ip_address(self.public_address.filter(|_| self.efa_interfaces <= 1))
-            .set_ipv6_address_count((self.ipv6 && is_primary).then_some(1))
+            .set_ipv6_address_count((self.primary_ipv6 && is_primary).then_some(1))
+            .set_primary_ipv6((self.primary_ipv6 && is_primary).then_some(true))
             .build()
     }
 }

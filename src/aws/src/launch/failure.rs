@@ -18,9 +18,34 @@ pub(super) struct Failure<'a> {
 }
 
 impl<'a> Failure<'a> {
-    pub fn new(code: &str, message: &str, options: Vec<&'a LaunchOption>) -> Self {
-        Self { cause: cause_of(code, message), code: code.to_owned(), message: shorten(message), options }
+    pub fn new(code: &str, message: &str, mut options: Vec<&'a LaunchOption>) -> Self {
+        let names_subnet = |option: &&LaunchOption| message.contains(&option.subnet_id);
+        let names_type = |option: &&LaunchOption| message.contains(&option.instance_type);
+        // These codes may concern the whole template. They concern one pool if the reply or its text says which.
+        let is_one_pool = match code {
+            NO_SUBNET => narrow(&mut options, names_subnet) || options.len() == 1,
+            "InvalidParameterCombination" => {
+                narrow(&mut options, names_type) || (options.len() == 1 && message.contains("instance type"))
+            }
+            _ => false,
+        };
+        let cause = if is_one_pool { FailureCause::Unsupported } else { cause_of(code, message) };
+        Self { cause, code: code.to_owned(), message: shorten(message), options }
     }
+
+    /// Whether it only points at another error. A fleet that fails says this of every override that it did not try.
+    pub fn is_echo(&self) -> bool {
+        self.code == "UnfulfillableCapacity" && self.message.contains("review errors in the response")
+    }
+}
+
+/// Keeps the options that are named, if any is.
+fn narrow(options: &mut Vec<&LaunchOption>, is_named: impl Fn(&&LaunchOption) -> bool) -> bool {
+    let found = options.iter().any(&is_named);
+    if found {
+        options.retain(is_named);
+    }
+    found
 }
 
 pub(super) fn cause_of(code: &str, message: &str) -> FailureCause {
@@ -30,13 +55,13 @@ pub(super) fn cause_of(code: &str, message: &str) -> FailureCause {
         | "UnfulfillableCapacity"
         | "ReservationCapacityExceeded"
         | "SpotMaxPriceTooLow" => FailureCause::NoCapacity,
-        "Unsupported" | "InvalidFleetConfiguration" | "UnsupportedOperation" => FailureCause::Unsupported,
+        "Unsupported" | "InvalidFleetConfiguration" | "UnsupportedOperation" | "VolumeTypeNotAvailableInZone" => FailureCause::Unsupported,
         // An account that may not launch spot at all is one with a spot quota of nothing.
         "VcpuLimitExceeded" | "InstanceLimitExceeded" | "MaxSpotInstanceCountExceeded" | FLEET_QUOTA | NO_SPOT_ROLE => {
             FailureCause::Quota
         }
         "InsufficientFreeAddressesInSubnet" => FailureCause::SubnetFull,
-        "InternalError" | "ServiceUnavailable" | "Unavailable" | "RequestLimitExceeded" => FailureCause::Transient,
+        "InternalError" | "ServiceUnavailable" | "Unavailable" | THROTTLED => FailureCause::Transient,
         // EC2 learns of a new profile some seconds after IAM.
         "InvalidParameterValue" if message.to_lowercase().replace(' ', "").contains("instanceprofile") => {
             FailureCause::Transient
@@ -46,6 +71,8 @@ pub(super) fn cause_of(code: &str, message: &str) -> FailureCause {
     }
 }
 
+pub(super) const THROTTLED: &str = "RequestLimitExceeded";
+const NO_SUBNET: &str = "InvalidSubnetID.NotFound";
 const FLEET_QUOTA: &str = "MaxFleetCountExceeded";
 const NO_SPOT_ROLE: &str = "AuthFailure.ServiceLinkedRoleCreationNotPermitted";
 
@@ -62,6 +89,9 @@ pub(super) fn set_aside(
     for (failure, option) in failures.iter().flat_map(|it| it.options.iter().map(move |option| (it, *option))) {
         let name = &option.instance_type;
         match failure.cause {
+            FailureCause::Unsupported if failure.code == NO_SUBNET => {
+                scopes.push((failure, Scope::Subnet(option.subnet_id.clone())));
+            }
             FailureCause::NoCapacity | FailureCause::Unsupported => {
                 scopes.push((failure, offerings(vec![name.clone()], Some(option.zone.clone()))));
             }
@@ -157,6 +187,18 @@ mod tests {
         let spot = CapacityType::Spot;
         assert_eq!(scopes("InsufficientFreeAddressesInSubnet", spot), [Scope::Subnet("subnet-1".into())]);
         assert_eq!(scopes("InvalidAMIID.NotFound", spot), []);
+    }
+
+    #[test]
+    fn a_combination_concerns_one_pool_only_if_ec2_speaks_of_the_type() {
+        let option = LaunchOption { instance_type: "m5.large".into(), ..LaunchOption::default() };
+        for (message, cause) in [
+            ("EFA interfaces are not supported on m5.large", FailureCause::Unsupported),
+            ("The specified instance type is not eligible for Free Tier", FailureCause::Unsupported),
+            ("The parameter iops is not supported for gp2 volumes", FailureCause::Refused),
+        ] {
+            assert_eq!(Failure::new("InvalidParameterCombination", message, vec![&option]).cause, cause, "{message}");
+        }
     }
 
     #[test]

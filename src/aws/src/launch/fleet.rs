@@ -3,7 +3,7 @@
 use aws_sdk_ec2::operation::create_fleet::CreateFleetOutput;
 use aws_sdk_ec2::operation::create_fleet::builders::CreateFleetFluentBuilder;
 use aws_sdk_ec2::types::{
-    DefaultTargetCapacityType, FleetLaunchTemplateConfigRequest, FleetLaunchTemplateOverridesRequest,
+    CreateFleetError, CreateFleetInstance, DefaultTargetCapacityType, FleetLaunchTemplateConfigRequest, FleetLaunchTemplateOverridesRequest,
     FleetLaunchTemplateSpecificationRequest, FleetOnDemandAllocationStrategy, FleetType,
     LaunchTemplateAndOverridesResponse, OnDemandOptionsRequest, ResourceType, SpotAllocationStrategy,
     SpotOptionsRequest, TagSpecification, TargetCapacitySpecificationRequest,
@@ -12,7 +12,7 @@ use mullion_api::launch::{LaunchOption, LaunchRequest, LaunchTemplate};
 use mullion_model::{CapacityType, names};
 use mullion_reconcile::cloud::{Attempt, CloudError, FailureCause, LaunchOutcome, Launched};
 
-use super::failure::{Failure, cause_of, set_aside};
+use super::failure::{Failure, THROTTLED, cause_of, set_aside};
 use crate::sdk::code;
 use crate::{AwsCloud, tags};
 
@@ -20,10 +20,14 @@ impl AwsCloud {
     pub(crate) async fn create_fleet(&self, request: &LaunchRequest, attempt: &Attempt<'_>) -> LaunchOutcome {
         let capacity_type = CapacityType::from_name(&request.capacity_type).unwrap_or_default();
         let call = self.fleet_call(request, capacity_type, attempt);
+        self.launch_pace.wait().await;
         let reply = self.sdk.call("ec2:CreateFleet", call.send()).await;
         let is_error = reply.is_err();
-        let (instance, failures) = match reply {
-            Ok(reply) => (launched(request, &reply), failures(request, &reply)),
+        let (instance, mut failures) = match reply {
+            Ok(reply) => match self.in_full(reply).await {
+                Ok(reply) => (launched(request, &reply), failures(request, &reply)),
+                Err(error) => return LaunchOutcome::Unknown { message: error.to_string() },
+            },
             Err(error) if settles_nothing(&error) => return LaunchOutcome::Unknown { message: error.to_string() },
             Err(error) => {
                 let message = match &error {
@@ -33,7 +37,14 @@ impl AwsCloud {
                 (None, vec![Failure::new(code(&error), &message, request.options().map(|(_, it)| it).collect())])
             }
         };
-        self.discovery.forget_subnets();
+        if !failures.iter().all(Failure::is_echo) {
+            failures.retain(|failure| !failure.is_echo());
+        }
+        if failures.iter().any(|failure| failure.code == THROTTLED) {
+            self.launch_pace.slow_down();
+        } else {
+            self.discovery.forget_subnets();
+        }
         let market = self.markets.latest();
         let set_aside = set_aside(&failures, capacity_type, instance.is_some(), market.as_deref());
         if let Some(instance) = instance {
@@ -42,8 +53,7 @@ impl AwsCloud {
         let Some(worst) = failures.iter().min_by_key(|failure| failure.cause) else {
             return LaunchOutcome::Unknown { message: "CreateFleet named neither an instance nor an error".into() };
         };
-        let is_malformed = matches!(worst.cause, FailureCause::Refused | FailureCause::Transient);
-        if is_malformed {
+        if failures.iter().any(|failure| failure.code.starts_with("InvalidLaunchTemplate")) {
             let ids: Vec<_> = request.templates.iter().map(|template| template.id.as_str()).collect();
             self.launch_templates.doubt(&ids).await;
         }
@@ -54,8 +64,29 @@ impl AwsCloud {
             cause: worst.cause,
             message: format!("{}: {}", worst.code, worst.message),
             set_aside,
-            unread: is_error && is_malformed,
+            unread: is_error
+                && (matches!(worst.cause, FailureCause::Refused | FailureCause::Transient)
+                    || worst.code.starts_with("Invalid")),
         }
+    }
+
+    /// The reply to a token that EC2 has seen before may name only the fleet, whose record has the rest.
+    async fn in_full(&self, reply: CreateFleetOutput) -> Result<CreateFleetOutput, CloudError> {
+        let is_bare = reply.instances().is_empty() && reply.errors().is_empty();
+        let Some(id) = reply.fleet_id().filter(|_| is_bare) else { return Ok(reply) };
+        let found = self.sdk.call("ec2:DescribeFleets", self.sdk.ec2.describe_fleets().fleet_ids(id).send()).await?;
+        let Some(fleet) = found.fleets.and_then(|mut all| all.pop()) else { return Ok(reply) };
+        let instances = fleet.instances.into_iter().flatten().map(|it| {
+            let group = CreateFleetInstance::builder().set_instance_ids(it.instance_ids);
+            let group = group.set_launch_template_and_overrides(it.launch_template_and_overrides);
+            group.set_instance_type(it.instance_type).build()
+        });
+        let errors = fleet.errors.into_iter().flatten().map(|it| {
+            let error = CreateFleetError::builder().set_error_code(it.error_code).set_error_message(it.error_message);
+            error.set_launch_template_and_overrides(it.launch_template_and_overrides).build()
+        });
+        let reply = CreateFleetOutput::builder().set_instances(Some(instances.collect()));
+        Ok(reply.set_errors(Some(errors.collect())).build())
     }
 
     fn fleet_call(
@@ -115,6 +146,8 @@ fn config(template: &LaunchTemplate, capacity_type: CapacityType) -> FleetLaunch
 /// Whether an instance may exist despite the error: from this call, or from an earlier one with the same token.
 fn settles_nothing(error: &CloudError) -> bool {
     match error {
+        // With good credentials it means that an image or a snapshot is not shared with the account.
+        CloudError::Unavailable { code, message, .. } if code == "AuthFailure" => message.contains("credentials"),
         // EC2 reports a lack of capacity with status 500.
         CloudError::Unavailable { code, message, .. } => cause_of(code, message) != FailureCause::NoCapacity,
         CloudError::Refused { code, .. } => code.starts_with("Idempoten"),
@@ -135,7 +168,7 @@ fn launched(request: &LaunchRequest, reply: &CreateFleetOutput) -> Option<Launch
 }
 
 fn failures<'a>(request: &'a LaunchRequest, reply: &CreateFleetOutput) -> Vec<Failure<'a>> {
-    let read = |error: &aws_sdk_ec2::types::CreateFleetError| {
+    let read = |error: &CreateFleetError| {
         let options = options(request, error.launch_template_and_overrides());
         Failure::new(error.error_code().unwrap_or_default(), error.error_message().unwrap_or_default(), options)
     };

@@ -3,6 +3,7 @@
 mod contents;
 mod failure;
 mod fleet;
+mod pace;
 mod templates;
 
 use futures::future::join_all;
@@ -12,6 +13,7 @@ use mullion_model::{CapacityType, Market};
 use mullion_reconcile::cloud::{Choice, Cloud, CloudError, Cluster, LaunchOrder};
 
 use self::contents::Contents;
+pub(crate) use self::pace::LaunchPace;
 pub(crate) use self::templates::LaunchTemplates;
 use crate::AwsCloud;
 use crate::tags::Tags;
@@ -141,6 +143,9 @@ fn contents<'a>(
     let details =
         JoinDetails::new(&cluster.name, &cluster.endpoint, &cluster.certificate_authority, &cluster.service_cidr);
     let instance_profile = order.resolved.instance_profile.as_deref();
+    let mut metadata = spec.instance_metadata(cluster.ipv6);
+    // EC2 in the isolated regions does not know this option.
+    metadata.ipv6 = metadata.ipv6.filter(|_| !cluster.region.starts_with("us-iso"));
     Ok(Contents {
         image_id: group.image_id,
         user_data: blueprint
@@ -150,10 +155,10 @@ fn contents<'a>(
         instance_profile: instance_profile
             .ok_or_else(|| CloudError::Invalid("the template has no instance profile".into()))?,
         disks: blueprint.disks(),
-        metadata: spec.instance_metadata(cluster.ipv6),
+        metadata,
         detailed_monitoring: spec.detailed_monitoring,
         public_address: spec.associate_public_ip_address,
-        ipv6: cluster.ipv6,
+        primary_ipv6: cluster.ipv6,
         efa_interfaces: group.efa_interfaces,
         tags,
     })

@@ -1,6 +1,7 @@
 //! What the region sells, and for how much.
 
 mod assemble;
+mod currency;
 mod on_demand;
 mod sheet;
 mod spot;
@@ -11,6 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use mullion_model::Market;
 use mullion_reconcile::cloud::{CloudError, PricedMarket};
 
+use self::currency::Currency;
 use self::on_demand::OnDemandPrices;
 pub use self::sheet::price_sheet;
 use self::spot::SpotPrices;
@@ -31,6 +33,7 @@ pub(crate) struct Markets {
     spot: Cache<(), Fetched<SpotPrices>>,
     latest: Mutex<Option<Assembled>>,
     isolated: bool,
+    yuan_per_dollar: f64,
 }
 
 /// A market, and what it was made from.
@@ -50,17 +53,19 @@ impl Markets {
             spot: Cache::with_lifetimes(ttl, retry, Result::is_ok),
             latest: Mutex::default(),
             isolated: settings.isolated_vpc,
+            yuan_per_dollar: settings.yuan_per_dollar,
         }
     }
 
     pub async fn get(&self, sdk: &Sdk, region: &str) -> Result<Arc<PricedMarket>, CloudError> {
+        let currency = Currency::of(region, self.yuan_per_dollar);
         let on_demand = async {
             if self.isolated {
                 return Ok(Err("--isolated-vpc is set".to_owned()));
             }
-            Ok(fetched(on_demand::fetch(sdk, region).await))
+            Ok(fetched(on_demand::fetch(sdk, region, currency).await))
         };
-        let spot = async { Ok(fetched(spot::fetch(sdk).await)) };
+        let spot = async { Ok(fetched(spot::fetch(sdk, currency).await)) };
         let (stock, mut on_demand, mut spot) = futures::try_join!(
             self.stock.get((), types::fetch(sdk)),
             self.on_demand.get((), on_demand),

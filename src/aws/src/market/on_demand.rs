@@ -7,6 +7,7 @@ use mullion_model::{Os, Price};
 use mullion_reconcile::cloud::CloudError;
 use serde::Deserialize;
 
+use super::currency::Currency;
 use crate::sdk::{Sdk, incomplete};
 
 const ACTION: &str = "pricing:GetProducts";
@@ -14,15 +15,16 @@ const ACTION: &str = "pricing:GetProducts";
 /// For each operating system, the price of each instance type.
 pub(super) type OnDemandPrices = BTreeMap<Os, BTreeMap<String, Price>>;
 
-pub(super) async fn fetch(sdk: &Sdk, region: &str) -> Result<OnDemandPrices, CloudError> {
-    if region.starts_with("cn-") || region.starts_with("us-gov-") || region.contains("-iso") {
-        return Err(CloudError::Invalid(format!("no Pricing API gives prices in US dollars to {region}")));
+pub(super) async fn fetch(sdk: &Sdk, region: &str, currency: Currency) -> Result<OnDemandPrices, CloudError> {
+    if region.starts_with("us-gov-") || region.contains("-iso") {
+        return Err(CloudError::Invalid(format!("the Pricing API cannot be reached from {region}")));
     }
-    let (linux, windows) = futures::try_join!(fetch_os(sdk, region, Os::Linux), fetch_os(sdk, region, Os::Windows))?;
+    let of = |os| fetch_os(sdk, region, currency, os);
+    let (linux, windows) = futures::try_join!(of(Os::Linux), of(Os::Windows))?;
     Ok([(Os::Linux, linux), (Os::Windows, windows)].into())
 }
 
-async fn fetch_os(sdk: &Sdk, region: &str, os: Os) -> Result<BTreeMap<String, Price>, CloudError> {
+async fn fetch_os(sdk: &Sdk, region: &str, currency: Currency, os: Os) -> Result<BTreeMap<String, Price>, CloudError> {
     // Without the operation, Windows would also match bring-your-own-licence rows, which have the Linux price.
     let (system, operation) = match os {
         Os::Linux => ("Linux", "RunInstances"),
@@ -46,7 +48,7 @@ async fn fetch_os(sdk: &Sdk, region: &str, os: Os) -> Result<BTreeMap<String, Pr
             filters.into_iter().collect::<Result<_, _>>().map_err(|it| CloudError::Invalid(it.to_string()))?;
         let request = sdk.pricing.get_products().service_code("AmazonEC2").set_filters(Some(filters)).max_results(100);
         sdk.pages(ACTION, request.into_paginator().send(), |page| {
-            prices.extend(page.price_list().iter().filter_map(|product| read(product)));
+            prices.extend(page.price_list().iter().filter_map(|product| read(product, currency)));
         })
         .await?;
     }
@@ -91,11 +93,11 @@ struct Dimension {
     price_per_unit: BTreeMap<String, String>,
 }
 
-/// A product's instance type and hourly price. Some are listed at nothing, which is no price.
-fn read(product: &str) -> Option<(String, Price)> {
+/// A product's instance type and hourly price.
+fn read(product: &str, currency: Currency) -> Option<(String, Price)> {
     let listed: Listed = serde_json::from_str(product).ok()?;
-    let dimensions = listed.terms.on_demand.values().flat_map(|term| term.price_dimensions.values());
-    let price = dimensions.filter_map(|it| it.price_per_unit.get("USD")?.parse().ok()).find(|it| *it > Price::ZERO)?;
+    let mut dimensions = listed.terms.on_demand.values().flat_map(|term| term.price_dimensions.values());
+    let price = dimensions.find_map(|it| currency.read(it.price_per_unit.get(currency.code)?))?;
     Some((listed.product.attributes.instance_type, price))
 }
 
@@ -111,9 +113,9 @@ mod tests {
 
     #[test]
     fn a_product_gives_its_on_demand_price_unless_that_is_zero_or_unreadable() {
-        assert_eq!(read(&product("0.1880000000")), Some(("m5.large".into(), Price::from_micros(188_000))));
+        assert_eq!(read(&product("0.1880000000"), Currency::DOLLAR), Some(("m5.large".into(), Price::from_micros(188_000))));
         for unusable in [product("0.0000000000"), product("free"), "{}".into()] {
-            assert_eq!(read(&unusable), None, "{unusable}");
+            assert_eq!(read(&unusable, Currency::DOLLAR), None, "{unusable}");
         }
     }
 }

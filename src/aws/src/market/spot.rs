@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use mullion_model::{Os, Price};
 use mullion_reconcile::cloud::CloudError;
 
+use super::currency::Currency;
 use crate::sdk::{Sdk, incomplete};
 
 const ACTION: &str = "ec2:DescribeSpotPriceHistory";
@@ -32,9 +33,9 @@ impl SpotPrices {
         quotes.iter().find(|quote| quote.os == os && &*quote.zone == zone).map(|quote| quote.price)
     }
 
-    fn add(&mut self, entry: &aws_sdk_ec2::types::SpotPrice) -> Option<()> {
+    fn add(&mut self, entry: &aws_sdk_ec2::types::SpotPrice, currency: Currency) -> Option<()> {
         let os = if entry.product_description()?.as_str().starts_with("Windows") { Os::Windows } else { Os::Linux };
-        let price = entry.spot_price()?.parse().ok().filter(|price| *price > Price::ZERO)?;
+        let price = currency.read(entry.spot_price()?)?;
         let quote = Quote { os, zone: self.zone(entry.availability_zone()?), price, since: entry.timestamp()?.secs() };
         let quotes = self.by_type.entry(entry.instance_type()?.as_str().to_owned()).or_default();
         match quotes.iter_mut().find(|known| known.os == os && known.zone == quote.zone) {
@@ -55,7 +56,7 @@ impl SpotPrices {
     }
 }
 
-pub(super) async fn fetch(sdk: &Sdk) -> Result<SpotPrices, CloudError> {
+pub(super) async fn fetch(sdk: &Sdk, currency: Currency) -> Result<SpotPrices, CloudError> {
     let request = (sdk.ec2.describe_spot_price_history())
         .start_time(SystemTime::now().into())
         .set_product_descriptions(Some(PRODUCTS.map(str::to_owned).into()))
@@ -63,7 +64,7 @@ pub(super) async fn fetch(sdk: &Sdk) -> Result<SpotPrices, CloudError> {
     let mut prices = SpotPrices::default();
     sdk.pages(ACTION, request.into_paginator().send(), |page| {
         for entry in page.spot_price_history() {
-            prices.add(entry);
+            prices.add(entry, currency);
         }
     })
     .await?;
@@ -87,7 +88,7 @@ mod tests {
             let entry =
                 aws_sdk_ec2::types::SpotPrice::builder().instance_type("m5.large".into()).availability_zone("a");
             let entry = entry.product_description(PRODUCTS[product].into()).spot_price(price);
-            prices.add(&entry.timestamp(DateTime::from_secs(since)).build());
+            prices.add(&entry.timestamp(DateTime::from_secs(since)).build(), Currency::DOLLAR);
         }
         assert_eq!(prices.get("m5.large", Os::Windows, "a"), "0.2".parse().ok());
         assert_eq!(prices.get("m5.large", Os::Linux, "a"), "0.04".parse().ok());

@@ -36,11 +36,14 @@ const fn write(name: &'static str, rate: Rate) -> Action {
 
 /// A call that is not listed here is refused before it is sent, so the shipped policy can be checked against the list.
 pub(crate) const ACTIONS: &[Action] = &[
+    read("arc-zonal-shift:GetManagedResource", SLOW),
     write("ec2:CreateFleet", EC2_OTHER),
     write("ec2:CreateLaunchTemplate", EC2_OTHER),
     write("ec2:DeleteLaunchTemplate", EC2_OTHER),
     read("ec2:DescribeAvailabilityZones", EC2_OTHER),
+    read("ec2:DescribeFleets", EC2_DESCRIBE),
     read("ec2:DescribeImages", EC2_DESCRIBE),
+    read("ec2:DescribeInstanceStatus", EC2_DESCRIBE),
     read("ec2:DescribeInstanceTypeOfferings", EC2_DESCRIBE),
     read("ec2:DescribeInstanceTypes", EC2_DESCRIBE),
     read("ec2:DescribeInstances", EC2_DESCRIBE),
@@ -58,7 +61,9 @@ pub(crate) const ACTIONS: &[Action] = &[
     write("iam:CreateInstanceProfile", SLOW),
     write("iam:DeleteInstanceProfile", SLOW),
     read("iam:GetInstanceProfile", SLOW),
+    read("iam:ListAttachedRolePolicies", SLOW),
     read("iam:ListInstanceProfiles", SLOW),
+    read("iam:ListRolePolicies", SLOW),
     write("iam:RemoveRoleFromInstanceProfile", SLOW),
     read("pricing:GetProducts", SLOW),
     write("sqs:DeleteMessage", QUEUE),

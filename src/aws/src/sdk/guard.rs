@@ -33,7 +33,7 @@ impl Intercept for Guard {
         bag: &mut ConfigBag,
     ) -> Result<(), BoxError> {
         let call = bag.load::<Metadata>().ok_or("the SDK did not name the call")?;
-        let name = format!("{}:{}", call.service().to_ascii_lowercase(), call.name());
+        let name = format!("{}:{}", call.service().to_ascii_lowercase().replace(' ', "-"), call.name());
         if !ACTIONS.iter().any(|action| action.name == name) {
             return Err(format!("{name} is not among the controller's declared actions").into());
         }

@@ -27,6 +27,7 @@ use self::guard::Guard;
 pub(crate) const LONG_POLL: Duration = Duration::from_secs(20);
 
 pub(crate) struct Sdk {
+    pub arc: aws_sdk_arczonalshift::Client,
     pub ec2: aws_sdk_ec2::Client,
     pub eks: aws_sdk_eks::Client,
     pub iam: aws_sdk_iam::Client,
@@ -55,6 +56,7 @@ impl Sdk {
             };
         }
         Self {
+            arc: client!(aws_sdk_arczonalshift, region, timeout),
             ec2: client!(aws_sdk_ec2, region, timeout),
             eks: client!(aws_sdk_eks, region, timeout),
             iam: client!(aws_sdk_iam, region, timeout),
@@ -125,9 +127,10 @@ fn limiter(action: &Action) -> DefaultDirectRateLimiter {
     RateLimiter::direct(Quota::per_second(positive(action.rate.per_second)).allow_burst(positive(action.rate.burst)))
 }
 
-/// The nearest of the three regions that serve the Pricing API.
+/// The nearest of the regions that serve the Pricing API.
 fn pricing_region(region: &str) -> &'static str {
     match region.split('-').next() {
+        Some("cn") => "cn-northwest-1",
         Some("eu" | "af" | "il") => "eu-central-1",
         Some("ap" | "me") => "ap-south-1",
         _ => "us-east-1",

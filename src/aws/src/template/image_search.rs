@@ -22,6 +22,8 @@ pub(super) struct ListedImage {
     pub created_at: Timestamp,
     /// The root volume's device, and its size in GiB.
     pub root: Option<(String, u32)>,
+    /// Whether its deprecation time has come.
+    pub deprecated: bool,
     os: Os,
     arch: Arch,
     needs_uefi: bool,
@@ -44,6 +46,8 @@ impl ListedImage {
             created_at: image.creation_date().and_then(|date| date.parse().ok()).unwrap_or_default(),
             root: root
                 .and_then(|disk| Some((disk.device_name()?.to_owned(), disk.ebs()?.volume_size()?.unsigned_abs()))),
+            deprecated: (image.deprecation_time().and_then(|time| time.parse().ok()))
+                .is_some_and(|time: Timestamp| time <= Timestamp::now()),
             os: if windows { Os::Windows } else { Os::Linux },
             arch,
             needs_uefi: image.boot_mode() == Some(&BootModeValues::Uefi),
@@ -55,19 +59,48 @@ impl ListedImage {
         ImageFacts { name: &self.name, os: self.os, arch: self.arch, needs_uefi: self.needs_uefi, root }
     }
 
-    /// Sorts the newest first, and then by id.
-    pub fn preference(&self) -> (Reverse<Timestamp>, String) {
-        (Reverse(self.created_at), self.id.clone())
+    /// Sorts the newest first, and then by id. Deprecated images come after all others.
+    pub fn preference(&self) -> (bool, Reverse<Timestamp>, String) {
+        (self.deprecated, Reverse(self.created_at), self.id.clone())
     }
 }
 
 impl AwsCloud {
-    /// The available images that a selector matches, newest first.
+    /// The available images that a selector matches, in order of preference.
     pub(super) async fn search_images(&self, selector: &Selector) -> Result<Arc<[ListedImage]>, CloudError> {
         let mut selector = selector.clone();
+        let mut named = Vec::new();
         for name in std::mem::take(&mut selector.ssm_parameters) {
-            selector.ids.extend(self.discovery.parameters.get(name.clone(), self.get_parameter(&name)).await?);
+            let id = self.discovery.parameters.get(name.clone(), self.get_parameter(&name)).await?;
+            named.push((name, id));
         }
+        selector.ids.extend(self.listed_by(&named).await?.into_iter().flatten().map(|image| image.id));
+        self.matching(selector).await
+    }
+
+    /// The image of each parameter, given the id that it holds. SSM can name an image before EC2 lists it, and until
+    /// then the parameter's previous image stands.
+    pub(super) async fn listed_by(
+        &self,
+        parameters: &[(String, Option<String>)],
+    ) -> Result<Vec<Option<ListedImage>>, CloudError> {
+        let by_ids = |ids| self.matching(Selector { ids, ..Selector::default() });
+        let listed = by_ids(parameters.iter().filter_map(|(_, id)| id.clone()).collect()).await?;
+        let (last_listed, mut images) = (&self.discovery.last_listed, Vec::new());
+        for (name, id) in parameters {
+            images.push(match listed.iter().find(|image| Some(&image.id) == id.as_ref()) {
+                Some(image) => {
+                    last_listed.insert(name.clone(), image.id.clone()).await;
+                    Some(image.clone())
+                }
+                None if id.is_some() => by_ids(Vec::from_iter(last_listed.get(name).await)).await?.first().cloned(),
+                None => None,
+            });
+        }
+        Ok(images)
+    }
+
+    async fn matching(&self, selector: Selector) -> Result<Arc<[ListedImage]>, CloudError> {
         if selector == Selector::default() {
             return Ok(Arc::default());
         }

@@ -1,10 +1,8 @@
 //! Choosing a template's images: the family's own or the user's, old enough, and true to the family.
 
-use std::time::Duration;
-
 use futures::future::try_join_all;
 use jiff::SignedDuration;
-use mullion_amifamily::{ImageError, ImageTraits, KubernetesVersion, StockImage};
+use mullion_amifamily::{Family, ImageError, ImageTraits, KubernetesVersion, StockImage};
 use mullion_api::NodeTemplateSpec;
 use mullion_api::template::Selector;
 use mullion_reconcile::cloud::{Check, CheckKind, CloudError, Cluster, Image};
@@ -36,7 +34,7 @@ impl AwsCloud {
             Ok(lines) => lines,
             Err(error) => return Ok((Vec::new(), failed(KIND, "NoImage", error.to_string()))),
         };
-        let candidates = self.stock_candidates(&lines, spec.minimum_image_age()).await?;
+        let candidates = self.stock_candidates(&lines, spec).await?;
         let sought = lines.first().map(|line| match &line.ssm_parameter {
             Some(parameter) => format!("SSM parameter {parameter}"),
             None => format!("name {}", line.name_glob),
@@ -47,30 +45,38 @@ impl AwsCloud {
     async fn stock_candidates(
         &self,
         lines: &[StockImage],
-        minimum_age: Duration,
+        spec: &NodeTemplateSpec,
     ) -> Result<Vec<Candidate>, CloudError> {
-        let ids = try_join_all(lines.iter().map(|line| self.named_by(line))).await?;
-        let named = self
-            .search_images(&Selector { ids: ids.iter().flatten().cloned().collect(), ..Selector::default() })
-            .await?;
+        let named = try_join_all(lines.iter().map(|line| self.named_by(line))).await?;
+        let listed = self.listed_by(&named).await?;
+        // Amazon recalls an image by deprecating it. Canonical deprecates each one that has a successor.
+        let is_pinned = spec.ami_release.as_deref().is_some_and(|release| release != "latest");
+        let heeds_recalls = !is_pinned && spec.stock_family() != Family::Ubuntu;
+        let is_recalled = |image: &ListedImage| heeds_recalls && image.deprecated;
+        let will_do = |image: &ListedImage| !is_recalled(image) && older_than(image.created_at, spec.minimum_image_age());
         let mut candidates = Vec::new();
-        for (line, id) in lines.iter().zip(&ids) {
-            let newest = named.iter().find(|image| Some(&image.id) == id.as_ref());
-            candidates.extend(newest.map(|image| (image.clone(), Some(line.traits))));
+        for ((line, (_, id)), newest) in lines.iter().zip(&named).zip(listed) {
+            let mut found = Vec::from_iter(newest);
             // SSM knows only the newest image, so older ones are found by name.
-            if line.ssm_parameter.is_none() || newest.is_some_and(|image| !older_than(image.created_at, minimum_age)) {
-                let (names, owners) = (vec![line.name_glob.clone()], vec![line.owner.to_owned()]);
-                let found = self.search_images(&Selector { names, owners, ..Selector::default() }).await?;
-                candidates.extend(found.iter().map(|image| (image.clone(), Some(line.traits))));
+            if line.ssm_parameter.is_none() || (id.is_some() && !found.iter().any(will_do)) {
+                let (names, owners) = (vec![line.name_glob.clone()], vec![line.owner_in(&self.region).to_owned()]);
+                let by_name = self.search_images(&Selector { names, owners, ..Selector::default() }).await?;
+                found.extend(by_name.iter().cloned());
             }
+            // Every public image is deprecated after two years, so a line that has ended has no others.
+            if !found.iter().all(is_recalled) {
+                found.retain(|image| !is_recalled(image));
+            }
+            candidates.extend(found.into_iter().map(|image| (image, Some(line.traits))));
         }
         Ok(candidates)
     }
 
-    async fn named_by(&self, line: &StockImage) -> Result<Option<String>, CloudError> {
+    /// A line's parameter, and the id that it holds.
+    async fn named_by(&self, line: &StockImage) -> Result<(String, Option<String>), CloudError> {
         match &line.ssm_parameter {
-            Some(parameter) => self.stock_image_id(parameter).await,
-            None => Ok(None),
+            Some(parameter) => Ok((parameter.clone(), self.stock_image_id(parameter).await?)),
+            None => Ok(Default::default()),
         }
     }
 }

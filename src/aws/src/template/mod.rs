@@ -1,6 +1,7 @@
 //! Resolving a NodeTemplate, and checking it before money is spent.
 
 mod access;
+mod cluster_role;
 mod image_search;
 mod images;
 mod network;
@@ -9,6 +10,7 @@ mod selector;
 
 use std::fmt::Display;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use mullion_api::NodeTemplateSpec;
@@ -30,7 +32,11 @@ pub(crate) struct Discovery {
     images: Cache<Selector, Arc<[ListedImage]>>,
     stock_parameters: Cache<String, Option<String>>,
     parameters: Cache<String, Option<String>>,
+    /// By SSM parameter, the last image that it named and EC2 listed.
+    last_listed: moka::future::Cache<String, String>,
     profiles: Cache<String, Profile>,
+    has_seen_a_role: AtomicBool,
+    cluster_roles: Cache<String, Check>,
     access_entries: Cache<String, Option<String>>,
 }
 
@@ -44,6 +50,9 @@ impl Discovery {
             stock_parameters: Cache::new(ttl, |_| true),
             parameters: Cache::new(ttl, Option::is_some),
             profiles: Cache::new(ttl, |found| matches!(found, Profile::Holds(_))),
+            last_listed: moka::future::Cache::new(10_000),
+            has_seen_a_role: AtomicBool::new(false),
+            cluster_roles: Cache::new(ttl, |check| check.verdict == Verdict::Passed),
             access_entries: Cache::new(ttl, |found| found.as_deref().is_some_and(|it| it.starts_with("EC2_"))),
         }
     }
@@ -51,6 +60,11 @@ impl Discovery {
     /// Has free addresses counted again.
     pub fn forget_subnets(&self) {
         self.subnets.clear();
+    }
+
+    /// Whether a template has had a `role` since this process began.
+    pub fn has_seen_a_role(&self) -> bool {
+        self.has_seen_a_role.load(Ordering::Relaxed)
     }
 
     pub fn forget_profiles(&self) {
@@ -86,7 +100,9 @@ impl AwsCloud {
             Some(role) => self.node_access(&cluster, config, role, spec.is_windows()).await?,
             None => unknown(CheckKind::NodeAccess, "the nodes' role is not known"),
         });
-        checks.extend(spec.is_windows().then(|| access::windows_networking(&cluster, config)));
+        if spec.is_windows() {
+            checks.push(self.with_cluster_role(access::windows_networking(&cluster, config)).await?);
+        }
         Ok(ResolvedTemplate { subnets, security_groups, images, instance_profile: identity.profile, checks })
     }
 }

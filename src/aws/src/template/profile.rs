@@ -1,5 +1,7 @@
 //! The nodes' instance profile: the user's own, or one that is kept for their role.
 
+use std::sync::atomic::Ordering;
+
 use aws_sdk_iam::types::Tag;
 use mullion_api::NodeTemplateSpec;
 use mullion_model::names;
@@ -19,6 +21,16 @@ pub(super) enum Profile {
     Empty,
     /// With the ARN of its role.
     Holds(String),
+    /// IAM did not answer, for this reason. That is remembered too, since each try may wait for a time-out.
+    Unreachable(String),
+}
+
+/// IAM has no endpoint in many private networks, and a launch does not need it.
+fn despite_outage(answer: Result<Profile, CloudError>) -> Result<Profile, CloudError> {
+    match answer {
+        Err(outage @ CloudError::Unavailable { .. }) => Ok(Profile::Unreachable(outage.to_string())),
+        answer => answer,
+    }
 }
 
 /// The profile that nodes get, and the ARN of the role in it, as far as they are known.
@@ -42,7 +54,13 @@ impl AwsCloud {
     }
 
     async fn identity_from_profile(&self, name: &str) -> Result<(Identity, Check), CloudError> {
-        let (role_arn, check) = match self.discovery.profiles.get(name.to_owned(), self.get_profile(name)).await {
+        let ask = async {
+            match self.settings.isolated_vpc {
+                true => Ok(Profile::Unreachable("IAM is not asked, because --isolated-vpc is set".into())),
+                false => despite_outage(self.get_profile(name).await),
+            }
+        };
+        let (role_arn, check) = match self.discovery.profiles.get(name.to_owned(), ask).await {
             Ok(Profile::Holds(arn)) => (Some(arn.clone()), passed(KIND, format!("{name} holds {arn}"))),
             Ok(Profile::Missing) => {
                 let message = format!("there is no instance profile {name}: create it, or set role in its place");
@@ -52,7 +70,7 @@ impl AwsCloud {
                 let message = format!("instance profile {name} holds no role: add the node role to it");
                 (None, failed(KIND, "NoRole", message))
             }
-            // IAM has no endpoint in many private networks, and a launch does not need it.
+            Ok(Profile::Unreachable(why)) => (None, unknown(KIND, why)),
             Err(error) => (None, unknown(KIND, &error)),
         };
         Ok((Identity { profile: Some(name.to_owned()), role_arn }, check))
@@ -60,9 +78,11 @@ impl AwsCloud {
 
     async fn identity_from_role(&self, role: &str) -> Result<(Identity, Check), CloudError> {
         let name = self.profile_name(role);
-        let ask = self.keep_profile(&name, last_segment(role));
+        self.discovery.has_seen_a_role.store(true, Ordering::Relaxed);
+        let ask = async { despite_outage(self.keep_profile(&name, last_segment(role)).await) };
         let (role_arn, check) = match self.discovery.profiles.get(name.clone(), ask).await {
             Ok(Profile::Holds(arn)) => (Some(arn.clone()), passed(KIND, format!("{name} holds {arn}"))),
+            Ok(Profile::Unreachable(why)) => (None, unknown(KIND, why)),
             Ok(_) if self.sdk.read_only => {
                 (None, unknown(KIND, format!("profile {name} is not created while the controller only observes")))
             }

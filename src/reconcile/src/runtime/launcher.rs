@@ -63,8 +63,11 @@ impl Launcher<'_> {
         let (machine, Some(request)) = (&self.launch.machine, &self.launch.machine.status.request) else {
             return Ok(());
         };
-        // Finding none proves nothing, as EC2's listings lag. The token does.
-        if self.record_listed(machine, request).await? { Ok(()) } else { self.send(machine, request).await }
+        // Finding none proves nothing, as EC2's listings lag, and they fail while a zone is down. The token does.
+        match self.record_listed(machine, request).await {
+            Ok(false) | Err(Failure::Aws(_)) => self.send(machine, request).await,
+            recorded => recorded.map(drop),
+        }
     }
 
     /// Records the instance that EC2 lists for the Machine, and says whether there is one.

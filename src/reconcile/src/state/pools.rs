@@ -9,7 +9,7 @@ use mullion_amifamily::ImageTraits;
 use mullion_api::provisioner::DeletionPolicy;
 use mullion_api::template::DeclaredCapacity;
 use mullion_api::{Fault, Learnt, Machine, Recipe, Surroundings};
-use mullion_model::{Allowance, Budget, Pool, Quantity, Subnet, Zone};
+use mullion_model::{Allowance, Budget, Excluded, Pool, Quantity, Subnet, Zone};
 
 use super::cause::Cause;
 use super::discovered::{Discovered, UNRESOLVED};
@@ -193,7 +193,10 @@ impl Pools {
 
 impl Built {
     fn new(recipe: Arc<Recipe>, resolved: Arc<ResolvedTemplate>, inputs: Inputs) -> Self {
-        let pool = recipe.declaring(&inputs.overlays).pool_knowing(&inputs.surroundings(), &inputs.learnt);
+        let mut pool = recipe.declaring(&inputs.overlays).pool_knowing(&inputs.surroundings(), &inputs.learnt);
+        if inputs.region.joined.is_ipv6() {
+            exclude_xen(&mut pool);
+        }
         let user_data_fault = pool.shapes.first().and_then(|shape| {
             recipe.user_data(&shape.instance_type, &inputs.region.joined).err().map(|error| error.to_string())
         });
@@ -217,6 +220,14 @@ impl Built {
         let failed = self.source.resolved.failure().map(|check| template_not_ready(template, &check.message));
         failed.or_else(|| Some(Cause::new("UserDataRefused", self.user_data_fault.as_ref()?)))
     }
+}
+
+/// Pods get their IPv6 addresses in prefixes, which only Nitro and bare metal can have.
+fn exclude_xen(pool: &mut Pool) {
+    let (xen, others): (Vec<_>, _) = pool.shapes.iter().cloned().partition(|it| it.instance_type.hypervisor == "xen");
+    let why = "is a Xen type, which cannot join an IPv6 cluster";
+    let xen = xen.into_iter().map(|shape| Excluded { instance_type: shape.instance_type, why: why.into() });
+    (pool.shapes, pool.excluded) = (others.into(), pool.excluded.iter().cloned().chain(xen).collect());
 }
 
 fn source(recipe: Arc<Recipe>, resolved: Arc<ResolvedTemplate>, pool: Pool) -> Arc<LaunchSource> {

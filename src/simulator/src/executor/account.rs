@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use mullion_amifamily::{ImageTraits, WindowsRelease};
+use mullion_amifamily::{Drivers, ImageTraits, WindowsRelease};
 use mullion_api::NodeTemplate;
 use mullion_model::{Pool, Zone};
 use mullion_reconcile::cloud::{
@@ -82,7 +82,7 @@ impl Account {
 }
 
 impl Selection {
-    /// Adds an image for each architecture and Windows release that the pool can launch.
+    /// Adds images for each architecture and Windows release that the pool can launch.
     fn add(&mut self, pool: &Pool) {
         self.zones.extend(pool.subnets.iter().map(|subnet| subnet.zone.clone()));
         self.not_ready = self.not_ready.take().or_else(|| pool.not_ready.clone());
@@ -91,8 +91,10 @@ impl Selection {
             let release = shape.platform.windows_build.as_deref().and_then(WindowsRelease::from_build);
             *needs_uefi.entry((shape.instance_type.arch, release)).or_insert(true) &= shape.instance_type.uefi;
         }
-        let traits =
-            |((arch, release), needs_uefi)| ImageTraits { arch, release, needs_uefi, ..ImageTraits::default() };
-        self.images.extend(needs_uefi.into_iter().map(traits));
+        let variants = |((arch, release), needs_uefi)| {
+            [Drivers::None, Drivers::Nvidia, Drivers::Neuron, Drivers::Both]
+                .map(|drivers| ImageTraits { arch, drivers, release, needs_uefi })
+        };
+        self.images.extend(needs_uefi.into_iter().flat_map(variants));
     }
 }

@@ -47,7 +47,7 @@ pub(super) fn spot_prices(account: &Account, params: &Value) -> Reply {
     let describe = |(name, product, zone, price): (_, _, _, f64)| {
         json!({
             "instanceType": name, "productDescription": product, "availabilityZone": zone,
-            "spotPrice": format!("{price:.6}"), "timestamp": since,
+            "spotPrice": format!("{:.6}", price * account.currency().1), "timestamp": since,
         })
     };
     // This call marks its last page with an empty token, not with none.

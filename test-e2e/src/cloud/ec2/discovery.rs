@@ -8,11 +8,12 @@ use crate::cloud::account::{ACCOUNT_ID, Account, REGION, Subnet, VPC, ZONES, zon
 use crate::cloud::images::{BUILD_2025, Image, System};
 use crate::cloud::wire::{Reply, page, strings};
 
-pub(super) fn zones() -> Value {
+pub(super) fn zones(account: &Account) -> Value {
     let describe = |zone| {
+        let is_impaired = account.zones.get(zone).is_some_and(|trouble| trouble.declared);
         json!({
             "zoneName": zone, "zoneId": zone_id(zone), "regionName": REGION,
-            "zoneType": "availability-zone", "zoneState": "available",
+            "zoneType": "availability-zone", "zoneState": if is_impaired { "impaired" } else { "available" },
         })
     };
     json!({"availabilityZoneInfo": ZONES.map(describe)})
@@ -82,6 +83,7 @@ fn describe_image(image: &Image) -> Value {
         "imageOwnerId": image.owner,
         "imageState": "available",
         "creationDate": image.created.strftime("%Y-%m-%dT%H:%M:%S.000Z").to_string(),
+        "deprecationTime": image.deprecated.strftime("%Y-%m-%dT%H:%M:%S.000Z").to_string(),
         "architecture": image.architecture,
         "platform": windows.then_some("windows"),
         "platformDetails": if windows { "Windows" } else { "Linux/UNIX" },

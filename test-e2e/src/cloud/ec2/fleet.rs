@@ -11,7 +11,7 @@ use crate::cloud::account::{Account, LaunchTemplate, Subnet};
 use crate::cloud::images::Image;
 use crate::cloud::instance::Instance;
 use crate::cloud::types::InstanceType;
-use crate::cloud::wire::{Refusal, Reply, items, number, require, required};
+use crate::cloud::wire::{Refusal, Reply, glob, items, number, require, required};
 
 /// One override of a request: a way to launch.
 pub(super) struct Candidate {
@@ -36,16 +36,19 @@ pub(super) fn create(account: &mut Account, params: &Value) -> Reply {
 
     let fleet = account.new_id("fleet");
     let (mut launched, mut errors) = (Vec::new(), Vec::new());
+    let mut has_given_up = false;
     for candidate in &candidates {
         while launched.len() < count {
             let mut entry = candidate.summary(lifecycle);
-            match launch(account, candidate, params, &fleet) {
+            let outcome = if has_given_up { Err(not_tried()) } else { launch(account, candidate, params, &fleet) };
+            match outcome {
                 Ok(id) => {
                     entry["instanceIds"] = json!([id]);
                     entry["instanceType"] = json!(candidate.instance_type.name);
                     launched.push(entry);
                 }
                 Err(Refusal { code, message, .. }) => {
+                    has_given_up |= !LOOKS_FURTHER.iter().any(|pattern| glob(pattern, &code));
                     entry["errorCode"] = json!(code);
                     entry["errorMessage"] = json!(message);
                     errors.push(entry);
@@ -54,7 +57,21 @@ pub(super) fn create(account: &mut Account, params: &Value) -> Reply {
             }
         }
     }
+    // The errors come in no particular order.
+    errors.reverse();
     Ok(json!({"fleetId": fleet, "fleetInstanceSet": launched, "errorSet": errors}))
+}
+
+/// After any other error the fleet fails, and the remaining overrides get [`not_tried`].
+const LOOKS_FURTHER: [&str; 4] = ["Insufficient*", "Unsupported*", "VcpuLimitExceeded", "MaxSpotInstanceCountExceeded"];
+
+fn not_tried() -> Refusal {
+    Refusal::new("UnfulfillableCapacity", "Failed to fulfill capacity. Please review errors in the response.")
+}
+
+pub(super) fn describe(account: &Account, params: &Value) -> Value {
+    let replies = account.tokens.values().map(|(_, reply)| reply);
+    json!({"fleetSet": Vec::from_iter(replies.filter(|reply| items(&params["FleetId"]).contains(&reply["fleetId"])))})
 }
 
 fn candidates(account: &Account, params: &Value, spot: bool) -> Result<Vec<Candidate>, Refusal> {
@@ -91,6 +108,10 @@ fn candidates(account: &Account, params: &Value, spot: bool) -> Result<Vec<Candi
 }
 
 fn launch(account: &mut Account, candidate: &Candidate, params: &Value, fleet: &str) -> Result<String, Refusal> {
+    if let Some(left) = account.throttled_launches.checked_sub(1) {
+        account.throttled_launches = left;
+        return Err(Refusal::new("RequestLimitExceeded", "Request limit exceeded."));
+    }
     let image = check(account, candidate)?.clone();
     let mut tags = specified_tags(&candidate.template.data, "instance")?;
     tags.extend(specified_tags(params, "instance")?);

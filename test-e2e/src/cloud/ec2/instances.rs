@@ -9,11 +9,13 @@ use super::tag_set;
 use crate::cloud::account::{ACCOUNT_ID, Account, VPC};
 use crate::cloud::instance::{Instance, Origin, profile_name};
 use crate::cloud::wire::{Refusal, Reply, items, page, read_tags, require};
+use crate::cloud::zones::Listings;
 
 /// The instances that a list of ids names, among those that have been around for long enough to be known.
 pub(super) fn known<'a>(account: &'a Account, ids: &Value) -> Result<Vec<&'a Instance>, Refusal> {
     let settled = |each: &&Instance| each.origin != Origin::Launched || each.launched.elapsed() >= account.describe_lag;
-    named(account.instances.iter().filter(settled), ids, |instance| &instance.id, "InvalidInstanceID.NotFound")
+    let shown = account.instances.iter().filter(|each| account.listings(&each.zone) != Listings::Omit);
+    named(shown.filter(settled), ids, |instance| &instance.id, "InvalidInstanceID.NotFound")
 }
 
 pub(super) fn describe(account: &Account, params: &Value) -> Reply {
@@ -23,6 +25,11 @@ pub(super) fn describe(account: &Account, params: &Value) -> Reply {
     let combined = !params["InstanceId"].is_null() && !params["MaxResults"].is_null();
     require(!combined, "InvalidParameterCombination", "The parameter instancesSet cannot be used with maxResults")?;
     let mut found = known(account, &params["InstanceId"])?;
+    let fails = |zone: &str| account.listings(zone) == Listings::Fail;
+    let is_named = !params["InstanceId"].is_null();
+    if found.iter().any(|each| fails(&each.zone)) || (!is_named && account.zones.keys().any(|zone| fails(zone))) {
+        return Err(Refusal::new("Unavailable", "The service is unavailable. Please try again shortly.").with_status(503));
+    }
     found.retain(|each| {
         let token = each.client_token.as_deref().unwrap_or_default();
         let profile = profile_name(&each.template).and_then(|name| Some(account.profiles.get(name)?.arn(name)));
@@ -35,6 +42,15 @@ pub(super) fn describe(account: &Account, params: &Value) -> Reply {
     let (entries, next) = page(found, params, 1000)?;
     let reservation = |instance| json!({"ownerId": ACCOUNT_ID, "instancesSet": [summary(instance)]});
     Ok(json!({"reservationSet": entries.into_iter().map(reservation).collect::<Vec<_>>(), "nextToken": next}))
+}
+
+pub(super) fn status(account: &Account, params: &Value) -> Reply {
+    let running = known(account, &params["InstanceId"])?.into_iter().filter(|each| each.state() == "running");
+    let statuses = running.map(|each| {
+        let status = if account.impaired_instances.contains(&each.id) { "impaired" } else { "ok" };
+        json!({"instanceId": each.id, "systemStatus": {"status": "ok"}, "instanceStatus": {"status": status}})
+    });
+    Ok(json!({"instanceStatusSet": statuses.collect::<Vec<_>>()}))
 }
 
 pub(super) fn terminate(account: &mut Account, params: &Value) -> Reply {

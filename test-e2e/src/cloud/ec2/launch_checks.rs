@@ -74,6 +74,9 @@ fn check_room(account: &Account, candidate: &Candidate) -> Result<(), Refusal> {
         format!("The account's limit of {quota} {lifecycle} vCPUs is reached"),
     )?;
     let pool = format!("{}/{}/{lifecycle}", kind.name, subnet.zone);
+    if let Some((_, code, message)) = account.refusals.iter().find(|(pattern, ..)| glob(pattern, &pool)) {
+        return Err(Refusal::new(code, *message));
+    }
     let short = account.shortages.iter().any(|pattern| glob(pattern, &pool));
     require(
         !short,

@@ -16,12 +16,18 @@ use super::wire::{Refusal, Reply, Tags, items, read_tags, require};
 
 pub(super) fn perform(account: &mut Account, action: &str, params: &Value) -> Reply {
     match action {
-        "CreateFleet" => once(account, params, 64, fleet::create),
+        "CreateFleet" => {
+            let is_replay = params["ClientToken"].as_str().is_some_and(|token| account.tokens.contains_key(token));
+            let reply = once(account, params, 64, fleet::create)?;
+            Ok(if is_replay && account.terse_replays { json!({"fleetId": reply["fleetId"]}) } else { reply })
+        }
         "CreateLaunchTemplate" => once(account, params, 128, templates::create),
         "CreateTags" => instances::tag(account, params),
         "DeleteLaunchTemplate" => templates::delete(account, params),
-        "DescribeAvailabilityZones" => Ok(discovery::zones()),
+        "DescribeAvailabilityZones" => Ok(discovery::zones(account)),
+        "DescribeFleets" => Ok(fleet::describe(account, params)),
         "DescribeImages" => discovery::images(account, params),
+        "DescribeInstanceStatus" => instances::status(account, params),
         "DescribeInstanceTypeOfferings" => catalogue::offerings(account, params),
         "DescribeInstanceTypes" => catalogue::types(account, params),
         "DescribeInstances" => instances::describe(account, params),

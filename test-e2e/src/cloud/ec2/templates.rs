@@ -20,6 +20,8 @@ pub(super) fn create(account: &mut Account, params: &Value) -> Reply {
     require(unused, "InvalidLaunchTemplateName.AlreadyExistsException", "Launch template name already in use.")?;
     let data = &params["LaunchTemplateData"];
     require(data.is_object(), "MissingParameter", "The request must contain LaunchTemplateData")?;
+    let is_known = !account.region.starts_with("us-iso") || data["MetadataOptions"]["HttpProtocolIpv6"].is_null();
+    require(is_known, "UnknownParameter", "The parameter HttpProtocolIpv6 is not recognized")?;
     let user_data = BASE64_STANDARD.decode(data["UserData"].as_str().unwrap_or_default());
     let user_data =
         user_data.map_err(|_| Refusal::new("InvalidUserData.Malformed", "Invalid BASE64 encoding of user data."))?;
