@@ -47,6 +47,10 @@ pub const REPLACE: &str = "mullion.sh/replace";
 pub const SPARE: &str = "mullion.sh/spare";
 /// Node annotation: the node is cordoned only so that its DaemonSet pods get their room, until this time at the latest.
 pub const DAEMONS_FIRST: &str = "mullion.sh/daemons-first";
+/// Node label: `running` while the node runs its `postBootstrapScript`, and then `done`. The node sets it itself.
+pub const POST_BOOTSTRAP: &str = "mullion.sh/post-bootstrap";
+/// The zone's name, as the EBS CSI driver puts it on nodes and volumes.
+pub const EBS_ZONE: &str = "topology.ebs.csi.aws.com/zone";
 /// The Node condition that asks for a reboot.
 pub const REBOOT_REQUIRED: &str = "RebootRequired";
 
@@ -100,7 +104,7 @@ pub fn canonical(key: &str) -> &str {
         "beta.kubernetes.io/os" => OS,
         "beta.kubernetes.io/arch" => ARCH,
         "beta.kubernetes.io/instance-type" => INSTANCE_TYPE,
-        "failure-domain.beta.kubernetes.io/zone" | "topology.ebs.csi.aws.com/zone" => ZONE,
+        "failure-domain.beta.kubernetes.io/zone" | EBS_ZONE => ZONE,
         "failure-domain.beta.kubernetes.io/region" => REGION,
         other => other,
     }

@@ -9,6 +9,7 @@ mod warm;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::core::ObjectMeta;
 use mullion_api::{Machine, NodeTemplate};
@@ -97,6 +98,10 @@ pub enum Step {
     ListInstances,
     /// Describe the instance with this id.
     DescribeInstance(String),
+    /// Ask whether the instance with this id fails a status check.
+    CheckInstanceStatus(String),
+    /// Ask which zones are declared to be impaired.
+    ListImpairedZones,
     /// Delete the launch templates and instance profiles that have been unused for this long.
     DeleteUnused(InUse, Duration),
     /// Delete the message with this receipt from the interruption queue.
@@ -135,6 +140,8 @@ pub enum Precondition {
     Unchanged(Arc<Machine>),
     /// The Machine that this instance names does not claim it.
     Unclaimed(Instance),
+    /// The Node with this name has had an event with this reason since this time.
+    NodeEvent(Arc<str>, &'static str, Timestamp),
 }
 
 /// The pods to take off a node.

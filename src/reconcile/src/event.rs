@@ -1,5 +1,6 @@
 //! What happened. A runtime hands each event to [`Manager::handle`](crate::Manager::handle).
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 

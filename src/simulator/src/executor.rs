@@ -137,6 +137,7 @@ fn holds(precondition: &Precondition, world: &World) -> Result<bool, Error> {
         Precondition::Unclaimed(instance) => {
             world.machines.get(&instance.machine).is_none_or(|machine| machine.instance_id() != Some(&instance.id))
         }
+        Precondition::NodeEvent(..) => false,
         precondition => return Err(unknown(precondition)),
     })
 }

@@ -48,3 +48,31 @@ roleRef:
   kind: Role
   name: {{ include "mullion.fullname" . }}-checks
 {{ include "mullion.subjects" . }}
+{{- if not .Values.settings.observeOnly }}
+---
+# Events about Nodes are kept here. EKS says in one that it cannot give a type Windows pod addresses.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ include "mullion.fullname" . }}-node-events
+  namespace: default
+  labels:
+    {{- include "mullion.controllerLabels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ include "mullion.fullname" . }}-node-events
+  namespace: default
+  labels:
+    {{- include "mullion.controllerLabels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ include "mullion.fullname" . }}-node-events
+{{ include "mullion.subjects" . }}
+{{- end }}

@@ -23,6 +23,7 @@ use super::status::Status;
 use super::takeover::Takeovers;
 use super::tasks::{Key, Output, Tasks};
 use super::warm_pool::WarmPools;
+use super::zones::ZoneHealth;
 use crate::effect::Effect;
 use crate::event::Event;
 use crate::settings::Settings;
@@ -56,6 +57,7 @@ fn controllers(settings: &Settings) -> Vec<Box<dyn Controller>> {
     vec![
         Box::<Discovery>::default(),
         Box::<KarpenterKinds>::default(),
+        Box::<ZoneHealth>::default(),
         Box::<Interruption>::default(),
         Box::new(Provisioning::new(settings)),
         Box::<Lifecycle>::default(),

@@ -29,3 +29,4 @@ mod repair;
 mod status;
 mod takeover;
 mod warm_pool;
+mod zones;

@@ -11,7 +11,9 @@ use mullion_api::upkeep::RebootPhase;
 
 use super::context::{Context, Controller};
 use super::removal::remove_at_once;
-use crate::effect::{Measurement, Note};
+use super::tasks::{Finished, Key, Task};
+use crate::effect::{Measurement, Note, Step};
+use crate::event::Reply;
 use crate::time::Now;
 
 /// Nodes come back from an outage one by one, and the last are not broken for being last.
@@ -20,6 +22,8 @@ const RECOVERY: Duration = Duration::from_mins(5);
 #[derive(Default)]
 pub(super) struct Repair {
     outages: Outages,
+    /// By Machine: when EC2 last answered about its status checks, and whether one was failing.
+    status_checks: HashMap<Arc<str>, (Timestamp, bool)>,
     /// What the gauge was last told.
     paused: Vec<(String, bool)>,
 }
@@ -52,6 +56,13 @@ struct Health<'a> {
 }
 
 impl Controller for Repair {
+    fn on_finish(&mut self, task: &Finished, cx: &mut Context) {
+        if let Some(Key::StatusChecks(machine)) = task.keys.first() {
+            let is_failing = matches!(task.outcome, Ok(Reply::FailsStatusChecks(true)));
+            self.status_checks.insert(machine.clone(), (cx.now.time(), is_failing));
+        }
+    }
+
     fn reconcile(&mut self, cx: &mut Context) {
         let objects = cx.objects;
         if !objects.is_synced() {
@@ -66,6 +77,8 @@ impl Controller for Repair {
             health.down.extend((!node.ready).then_some((machine, node.ready_changed)));
         }
         self.outages.0.retain(|name, _| pools.contains_key(name.as_str()));
+        let is_down = |name: &str| objects.machines.get(name).and_then(|it| objects.node_of(it)).is_some_and(|it| !it.ready);
+        self.status_checks.retain(|name, _| is_down(name));
         pools.into_iter().for_each(|(name, health)| self.repair(name, health, cx));
         let paused: Vec<_> =
             objects.provisioners.iter().map(|(name, _)| (name.to_string(), self.outages.is_on(name))).collect();
@@ -91,11 +104,30 @@ impl Repair {
         let Some((calm, patience)) = self.outages.observe(provisioner, is_outage, now.time()).zip(patience) else {
             return;
         };
-        for (machine, since) in down.into_iter().filter(|(_, since)| is_due(*since, calm, patience, now)) {
-            let text = format!("removing the node, which has been NotReady since {since}");
+        let shorter = patience.min(cx.settings.status_check_patience);
+        for (machine, since) in down.into_iter().filter(|(_, since)| is_due(*since, calm, shorter, now)) {
+            let detail = if is_due(since, calm, patience, now) {
+                ""
+            } else if self.fails_status_checks(machine, cx) {
+                ", and whose instance fails an EC2 status check"
+            } else {
+                continue;
+            };
+            let text = format!("removing the node, which has been NotReady since {since}{detail}");
             cx.emit(Note::warning(cx.objects.subject_of(machine), "Unhealthy", text));
             remove_at_once(machine, true, "Unhealthy", cx);
         }
+    }
+
+    /// EC2's last answer. It is asked again now and then.
+    fn fails_status_checks(&self, machine: &Machine, cx: &mut Context) -> bool {
+        let (key, known) = (Key::StatusChecks(machine.name().into()), self.status_checks.get(machine.name()));
+        let is_stale = known.is_none_or(|(asked, _)| cx.now.has_waited(*asked, cx.settings.refresh_interval));
+        if is_stale && !cx.tasks.holds(&key) {
+            let step = Step::CheckInstanceStatus(machine.instance_id().unwrap_or_default().to_owned());
+            cx.start(Task::new(key, "cannot read an instance's status checks, so its repair is not hastened", [step]));
+        }
+        known.is_some_and(|(_, is_failing)| *is_failing)
     }
 }
 

@@ -42,6 +42,10 @@ pub(super) enum Key {
     /// The move off this node, which is not ours.
     Takeover(Arc<str>),
     Discovery,
+    Zones,
+    NodeEvents,
+    /// The status checks of this Machine's instance.
+    StatusChecks(Arc<str>),
     GarbageCollection,
     Notice,
 }

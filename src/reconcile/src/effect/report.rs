@@ -65,6 +65,8 @@ pub enum Measurement {
     PausedRollouts(Vec<(String, bool)>),
     /// Whether each Provisioner's repairs are paused.
     PausedRepairs(Vec<(String, bool)>),
+    /// The zones that are impaired.
+    ImpairedZones(Vec<String>),
     /// How many workloads get no new nodes for now, because their last ones went unused.
     WorkloadsBackingOff(usize),
     /// A pass of the planner, and how long it took.

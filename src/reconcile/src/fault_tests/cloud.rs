@@ -16,6 +16,7 @@ use crate::cloud::*;
 use crate::time::after;
 
 pub(super) const ZONE: &str = "us-east-1a";
+pub(super) const OTHER_ZONE: &str = "us-east-1b";
 /// No loop spends money: for each pod, no more new nodes than this stand empty when another is launched.
 const MOST_UNUSED: usize = 3;
 /// Less than the first back-off.
@@ -23,7 +24,7 @@ const NEW: Duration = Duration::from_mins(4);
 const SHUTDOWN: Duration = Duration::from_secs(2);
 
 static MARKET: LazyLock<Arc<PricedMarket>> = LazyLock::new(|| {
-    let mut market = catalogue::market("us-east-1", &[ZONE.to_owned()]).unwrap();
+    let mut market = catalogue::market("us-east-1", &[ZONE, OTHER_ZONE].map(str::to_owned)).unwrap();
     market.listings.retain(|listing| ["m5.large", "r5.large"].contains(&listing.instance_type.name.as_str()));
     Arc::new(PricedMarket { market: Arc::new(market), estimated_because: None })
 });
@@ -37,6 +38,12 @@ pub(super) struct Account {
     pub forgets_failures: bool,
     /// Whether listings come back empty.
     pub lists_nothing: bool,
+    /// Whether templates also have a subnet in [`OTHER_ZONE`].
+    pub has_two_zones: bool,
+    /// What is wrong with [`ZONE`].
+    pub outage: Outage,
+    /// The instances whose status checks fail.
+    pub impaired: Vec<String>,
     pub denies_reboots: bool,
     /// Whether stops and starts are refused for lack of permission.
     pub denies_power: bool,
@@ -48,6 +55,17 @@ pub(super) struct Account {
     pub messages: Vec<Message>,
     pub deleted_messages: usize,
     replies: BTreeMap<String, (LaunchRequest, LaunchOutcome)>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Outage {
+    /// Its new instances do not join, and its nodes are silent.
+    pub cuts_off: bool,
+    /// Calls fail unless they name an instance of another zone.
+    pub fails_calls: bool,
+    /// Its instances seem not to exist.
+    pub hides_instances: bool,
+    pub is_declared: bool,
 }
 
 #[derive(Debug)]
@@ -104,7 +122,8 @@ impl World {
 
     fn listed(&self) -> impl Iterator<Item = Instance> {
         let now = self.clock.now();
-        self.account.instances.iter().filter(move |it| it.listed_from <= now && !self.account.lists_nothing).map(
+        let shown = self.account.instances.iter().filter(|it| !self.account.outage.hides_instances || it.instance.zone != ZONE);
+        shown.filter(move |it| it.listed_from <= now && !self.account.lists_nothing).map(
             move |it| {
                 let ending = |at| {
                     if now < after(at, SHUTDOWN) { InstanceState::ShuttingDown } else { InstanceState::Terminated }
@@ -144,8 +163,11 @@ impl World {
                     self.violations.push(format!("{machine} was launched beside too many unused nodes"));
                 }
                 let id = self.add_instance(&instance_type, machine, uid);
+                let mut options = request.options().map(|(_, option)| option);
+                let option = options.find(|option| option.instance_type == instance_type).unwrap();
+                self.account.instances.last_mut().unwrap().instance.zone.clone_from(&option.zone);
                 LaunchOutcome::Launched {
-                    instance: Launched { id, instance_type, zone: ZONE.into() },
+                    instance: Launched { id, instance_type, zone: option.zone.clone() },
                     set_aside: Vec::new(),
                 }
             }
@@ -182,6 +204,13 @@ impl Life {
     fn read<T>(&self, read: impl FnOnce(&World) -> T) -> Result<T, CloudError> {
         let mut world = self.simulation.world();
         if world.faults.strikes(30) { Err(unavailable()) } else { Ok(read(&world)) }
+    }
+
+    /// Fails while the zone is disrupted, unless the call names an instance of another.
+    fn reach(&self, id: Option<&str>) -> Result<(), CloudError> {
+        let account = &self.simulation.world().account;
+        let is_elsewhere = account.instances.iter().any(|it| Some(&*it.instance.id) == id && it.instance.zone != ZONE);
+        if account.outage.fails_calls && !is_elsewhere { Err(unavailable()) } else { Ok(()) }
     }
 }
 
@@ -223,7 +252,9 @@ impl Cloud for Life {
                 traits,
                 root: Some(("/dev/sda1".into(), 50)),
             };
-            ResolvedTemplate { subnets: vec![subnet], images: vec![image], ..ResolvedTemplate::default() }
+            let other = Subnet { id: "subnet-2".into(), zone: OTHER_ZONE.into(), zone_id: "use1-az2".into(), ..subnet };
+            let subnets = [subnet].into_iter().chain(world.account.has_two_zones.then_some(other)).collect();
+            ResolvedTemplate { subnets, images: vec![image], ..ResolvedTemplate::default() }
         })
     }
 
@@ -252,18 +283,22 @@ impl Cloud for Life {
     }
 
     async fn find(&self, machine_uid: &str) -> Result<Vec<Instance>, CloudError> {
+        self.reach(None)?;
         self.read(|world| world.listed().filter(|instance| instance.machine_uid == machine_uid).collect())
     }
 
     async fn instance(&self, id: &str) -> Result<Option<Instance>, CloudError> {
+        self.reach(Some(id))?;
         self.read(|world| world.listed().find(|instance| instance.id == id))
     }
 
     async fn instances(&self) -> Result<Vec<Instance>, CloudError> {
+        self.reach(None)?;
         self.read(|world| world.listed().filter(|instance| instance.state != InstanceState::Terminated).collect())
     }
 
     async fn terminate(&self, id: &str) -> Result<Termination, CloudError> {
+        self.reach(Some(id))?;
         let id = id.to_owned();
         self.effect(format!("TerminateInstances {id}"), move |world| world.terminate(&id)).await.ok_or_else(unavailable)
     }
@@ -284,6 +319,15 @@ impl Cloud for Life {
             true => Err(CloudError::Denied { action: "ec2:RebootInstances", message: String::new() }),
             false => Ok(()),
         }
+    }
+
+    async fn impaired_zones(&self) -> Result<BTreeMap<String, String>, CloudError> {
+        let is_declared = self.simulation.world().account.outage.is_declared;
+        Ok(is_declared.then(|| (ZONE.to_owned(), "a zonal shift is in force".to_owned())).into_iter().collect())
+    }
+
+    async fn fails_status_checks(&self, id: &str) -> Result<bool, CloudError> {
+        self.read(|world| world.account.impaired.iter().any(|impaired| impaired == id))
     }
 
     async fn collect(&self, _: &InUse, _: Duration) -> Result<Vec<String>, CloudError> {

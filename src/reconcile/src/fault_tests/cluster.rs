@@ -6,6 +6,7 @@ use mullion_model::names;
 use serde_json::{Value, json};
 
 use super::World;
+use super::cloud::ZONE;
 use super::objects::{Answer, merge, name};
 use crate::time::after;
 
@@ -17,6 +18,8 @@ pub(super) struct Behaviour {
     /// Merged into each new pod.
     pub pod: Option<Value>,
     pub nodes_stay_out: bool,
+    /// Whether nodes register while a `postBootstrapScript` runs.
+    pub runs_script: bool,
     pub refuses_tolerations: bool,
     pub refuses_machines: bool,
     /// Whether something cordons each node as it joins.
@@ -34,6 +37,7 @@ pub(super) struct Behaviour {
     pub cpu: Option<&'static str>,
     /// The instances that have registered.
     pub joined: Vec<String>,
+    was_cut_off: bool,
 }
 
 impl World {
@@ -115,14 +119,15 @@ impl World {
         let booted = booted
             .map(|it| &it.instance)
             .filter(|it| now >= after(it.launched_at, BOOT) && !self.cluster.joined.contains(&it.id));
-        for instance in booted.filter(|_| !self.cluster.nodes_stay_out).cloned().collect::<Vec<_>>() {
+        let is_cut_off = self.account.outage.cuts_off;
+        for instance in booted.filter(|it| !(self.cluster.nodes_stay_out || is_cut_off && it.zone == ZONE)).cloned().collect::<Vec<_>>() {
             let addresses = if self.cluster.unaddressed.contains(&instance.instance_type.as_str()) { "0" } else { "9" };
             let memory = if instance.instance_type == "m5.large" { "7Gi" } else { "15Gi" };
             let cpu = self.cluster.cpu.unwrap_or("1500m");
             let room = json!({"cpu": cpu, "memory": memory, "pods": "110", names::POD_ADDRESS: addresses});
             let taints = [names::UNREGISTERED_TAINT].into_iter().chain(self.cluster.stray_taint);
             let taints: Vec<_> = taints.map(|key| json!({"key": key, "effect": "NoSchedule"})).collect();
-            let node = json!({
+            let mut node = json!({
                 "metadata": {"name": instance.id, "labels": {names::OS: "windows"}},
                 "spec": {
                     "providerID": format!("aws:///{}/{}", instance.zone, instance.id),
@@ -131,12 +136,21 @@ impl World {
                 },
                 "status": {"capacity": room, "allocatable": room, "conditions": self.readiness("True")},
             });
+            if self.cluster.runs_script {
+                node["metadata"]["labels"][names::POST_BOOTSTRAP] = json!("running");
+            }
             // A kubelet that comes back to its old Node takes that over.
             if self.objects.create("nodes", node).is_err() {
                 let ready = json!({"status": {"conditions": self.readiness("True")}});
                 self.objects.patch("nodes", &instance.id, ready).unwrap();
             }
             self.cluster.joined.push(instance.id);
+        }
+        if std::mem::replace(&mut self.cluster.was_cut_off, is_cut_off) != is_cut_off {
+            let patch = json!({"status": {"conditions": self.readiness(if is_cut_off { "Unknown" } else { "True" })}});
+            for id in self.live().filter(|it| it.zone == ZONE).map(|it| it.id.clone()).collect::<Vec<_>>() {
+                let _ = self.objects.patch("nodes", &id, patch.clone());
+            }
         }
         let dead = |node: &&Value| is_ready(node) && !self.powered().any(|it| it.instance.id == name(node));
         for node in self.objects.all("nodes").filter(dead).map(|node| name(node).to_owned()).collect::<Vec<_>>() {

@@ -88,3 +88,24 @@ fn a_settled_cluster_causes_no_writes() {
         },
     );
 }
+
+#[test]
+fn a_silent_node_of_ours_without_a_provider_id_is_removed_and_no_other() {
+    scenario(
+        |world| world.cluster.replicas = 0,
+        async |simulation| {
+            for (name, taint, ready) in [
+                ("dead", "mullion.sh/unregistered", "Unknown"),
+                ("joining", "mullion.sh/unregistered", "True"),
+                ("stranger", "other", "Unknown"),
+            ] {
+                let mut world = simulation.world();
+                let spec = json!({"taints": [{"key": taint, "effect": "NoSchedule"}]});
+                let node = json!({"metadata": {"name": name}, "spec": spec, "status": {"conditions": world.readiness(ready)}});
+                world.objects.create("nodes", node).unwrap();
+            }
+            simulation.pass(10 * 60).await;
+            assert_eq!(simulation.world().names("nodes"), ["joining", "stranger"]);
+        },
+    );
+}

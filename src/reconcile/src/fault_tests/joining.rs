@@ -1,10 +1,11 @@
 //! Launches that fail or are slow, and nodes that turn out other than planned.
 
+use mullion_model::names;
 use serde_json::json;
 
 use super::faults::Faults;
 use super::scenario::scenario;
-use super::{World, simulate};
+use super::{Simulation, World, simulate};
 
 #[test]
 fn an_image_that_takes_eighteen_minutes_to_join_is_launched_once() {
@@ -185,6 +186,60 @@ fn a_type_that_is_given_no_pod_addresses_is_replaced_and_not_tried_again() {
             assert_eq!(simulation.live(), 2);
         },
     );
+}
+
+/// Adds a pod after an hour, and returns the type that is launched for it first.
+async fn next_type(simulation: &Simulation) -> String {
+    simulation.pass(3600 - 10).await;
+    let before = simulation.launched_types().len();
+    simulation.world().cluster.replicas += 1;
+    simulation.until_all_run().await;
+    simulation.launched_types().remove(before)
+}
+
+#[test]
+fn a_type_is_banned_for_a_day_only_when_it_gets_no_addresses_twice_and_an_edit_lifts_the_ban() {
+    scenario(
+        |world| world.cluster.unaddressed = vec!["m5.large"],
+        async |simulation| {
+            simulation.until_all_run().await;
+            assert_eq!([next_type(simulation).await, next_type(simulation).await], ["m5.large", "r5.large"]);
+            simulation.patch("provisioners", "windows", json!({"spec": {"weight": 2}}));
+            assert_eq!(next_type(simulation).await, "m5.large");
+        },
+    );
+}
+
+#[test]
+fn a_type_that_eks_calls_unsupported_is_banned_for_a_day_at_once() {
+    scenario(
+        |world| world.cluster.unaddressed = vec!["m5.large"],
+        async |simulation| {
+            simulation.until("the Node exists", |world| !world.names("nodes").is_empty()).await;
+            let event = json!({"metadata": {"name": "a"}, "involvedObject": {"name": "i-0"}, "reason": "Unsupported"});
+            simulation.world().objects.create("events", event).unwrap();
+            simulation.until_all_run().await;
+            assert_eq!(next_type(simulation).await, "r5.large");
+        },
+    );
+}
+
+#[test]
+fn pods_wait_for_a_post_bootstrap_script_but_not_for_ever() {
+    for is_done in [true, false] {
+        scenario(
+            |world| world.cluster.runs_script = true,
+            async |simulation| {
+                simulation.pass(8 * 60).await;
+                assert_eq!(simulation.running(), 0);
+                if is_done {
+                    simulation.patch("nodes", "i-0", json!({"metadata": {"labels": {names::POST_BOOTSTRAP: "done"}}}));
+                }
+                simulation.pass(if is_done { 5 } else { 3 * 60 }).await;
+                assert_eq!((simulation.running(), simulation.launched_types().len()), (1, 1));
+            },
+        );
+    }
 }
 
 #[test]

@@ -19,6 +19,7 @@ mod rollouts;
 mod scenario;
 mod unused_nodes;
 mod warm_pool;
+mod zones;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;

@@ -11,7 +11,7 @@ use super::api_server::ApiServer;
 use super::events::Recorder;
 use super::launcher::Launcher;
 use super::planner::Planner;
-use super::{instances, machines, pods};
+use super::{instances, machines, node_events, pods};
 use crate::cloud::{Cloud, Region};
 use crate::effect::{Kind, Precondition, Step, claims};
 use crate::event::{Failure, Outcome, Reply};
@@ -109,6 +109,7 @@ impl Executor {
                 self.api.get::<Machine>(&machine.metadata).await?.metadata.resource_version
                     == machine.metadata.resource_version
             }
+            Precondition::NodeEvent(node, reason, since) => node_events::has(&self.api, node, reason, *since).await?,
             Precondition::Unclaimed(instance) => {
                 if_present(self.api.get::<Machine>(&named(Some(&instance.machine))).await)?
                     .is_none_or(|machine| !claims(&machine, instance))

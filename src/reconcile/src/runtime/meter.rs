@@ -57,6 +57,7 @@ impl Meter {
                 self.paused_rollouts = pools;
                 self.set_paused();
             }
+            Measurement::ImpairedZones(zones) => self.metrics.set_impaired_zones(&zones),
             Measurement::PausedRepairs(pools) => {
                 self.paused_repairs = pools;
                 self.set_paused();

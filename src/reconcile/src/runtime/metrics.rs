@@ -73,6 +73,10 @@ impl Metrics {
         self.replace(&self.families.blocked_nodes, nodes.into_iter().map(|labels| (labels, 1.0)));
     }
 
+    pub(crate) fn set_impaired_zones(&self, zones: &[String]) {
+        self.replace(&self.families.zone_impaired, zones.iter().map(|zone| ([zone.as_str()], 1)));
+    }
+
     /// Records, by `[provisioner, activity]`, whether roll-outs or repairs are paused.
     pub fn set_paused<'a>(&self, states: impl IntoIterator<Item = ([&'a str; 2], bool)>) {
         self.replace(&self.families.paused, states.into_iter().map(|(labels, paused)| (labels, paused.into())));

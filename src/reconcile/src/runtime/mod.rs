@@ -14,6 +14,7 @@ pub mod leader;
 mod machines;
 mod meter;
 pub mod metrics;
+mod node_events;
 pub(crate) mod planner;
 mod pods;
 mod queue;

@@ -77,6 +77,22 @@ pub struct Settings {
     #[arg(long, env, default_value = "30s", value_parser = duration)]
     pub launch_backoff: Duration,
 
+    /// How long a Provisioner avoids a zone where a node did not join; it doubles with each of the next three failures
+    #[arg(long, env, default_value = "10m", value_parser = duration)]
+    pub zone_backoff: Duration,
+
+    /// How long a zone's nodes must have been silent before the zone counts as impaired
+    #[arg(long, env, default_value = "1m", value_parser = duration)]
+    pub zone_silence: Duration,
+
+    /// A node whose instance fails an EC2 status check is repaired when it has been NotReady for this long
+    #[arg(long, env, default_value = "5m", value_parser = duration)]
+    pub status_check_patience: Duration,
+
+    /// The longest that pods wait for a new node's postBootstrapScript
+    #[arg(long, env, default_value = "10m", value_parser = duration)]
+    pub post_bootstrap_timeout: Duration,
+
     /// How long no node is launched for a workload after three in a row went unused; it doubles with each further one
     #[arg(long, env, default_value = "5m", value_parser = duration)]
     pub workload_backoff: Duration,

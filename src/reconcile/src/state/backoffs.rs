@@ -11,6 +11,10 @@ use crate::account::{self, Scope};
 use crate::time::{Now, after, back_off};
 
 const MOST_DOUBLINGS: u32 = 5;
+/// The failure of a Windows node that joined and was never given pod addresses.
+pub(crate) const NO_POD_ADDRESSES: &str = "NoPodAddresses";
+/// The VPC resource controller learns of a new type only when EKS updates it.
+const UNSUPPORTED_FOR: Duration = Duration::from_hours(24);
 
 type Offerings = (Option<String>, Option<String>, Option<CapacityType>, Option<Os>);
 
@@ -19,6 +23,8 @@ pub(crate) struct BackOffs {
     offerings: BTreeMap<Offerings, (Timestamp, SetAside)>,
     subnets: BTreeMap<String, Timestamp>,
     streaks: BTreeMap<String, Streak>,
+    /// By instance type, when a Windows node last went without pod addresses.
+    unaddressed: BTreeMap<String, Timestamp>,
     /// By [`workload_of`] or [`pod_key`]: until when no node is launched for it, and why.
     workloads: BTreeMap<String, (Timestamp, String)>,
 }
@@ -76,6 +82,29 @@ impl BackOffs {
     /// Ends a Provisioner's streak of failures, because a node has joined or its settings have changed.
     pub(crate) fn forgive(&mut self, provisioner: &str) {
         self.streaks.remove(provisioner);
+    }
+
+    /// Sets a type aside for Windows: for a day if it `is_certain` to get no pod addresses, and else briefly.
+    pub(super) fn lack_addresses(&mut self, name: String, is_certain: bool, briefly: Duration, now: Timestamp) {
+        let until = after(now, if is_certain { UNSUPPORTED_FOR } else { briefly });
+        let known = self.offerings.get(&(Some(name.clone()), None, None, Some(Os::Windows)));
+        let until = known.map_or(until, |(known, _)| until.max(*known));
+        self.unaddressed.insert(name.clone(), now);
+        let (instance_type, why) = (Some(name), NO_POD_ADDRESSES.to_owned());
+        self.set_aside(SetAside { instance_type, os: Some(Os::Windows), why, ..SetAside::default() }, until);
+    }
+
+    /// Whether a node of this type had gone without pod addresses in the two days before a Machine was `created`.
+    pub(crate) fn lacked_addresses_before(&self, name: &str, created: Timestamp) -> bool {
+        // A creation time has whole seconds.
+        let is_before = |last: &Timestamp| last.as_second() <= created.as_second();
+        self.unaddressed.get(name).is_some_and(|last| is_before(last) && created < after(*last, 2 * UNSUPPORTED_FOR))
+    }
+
+    /// Gives the types that got no pod addresses another chance.
+    pub(super) fn forgive_types(&mut self) {
+        self.unaddressed.clear();
+        self.offerings.retain(|_, (_, offerings)| offerings.why != NO_POD_ADDRESSES);
     }
 
     /// Forgets what has run its time, and says whether there was any.

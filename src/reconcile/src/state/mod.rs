@@ -2,6 +2,7 @@
 //!
 //! The modules that this one imports are its parts. The rest work things out from the whole.
 
+pub(crate) mod absence;
 pub(crate) mod backoffs;
 pub(crate) mod cause;
 pub(crate) mod change;
@@ -32,6 +33,7 @@ mod store;
 pub(crate) mod update;
 mod volumes;
 pub(crate) mod warm;
+pub(crate) mod zones;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -54,6 +56,7 @@ use self::nominations::{Binding, Nominations};
 use self::objects::Objects;
 use self::pools::Pools;
 use self::update::Update;
+use self::zones::Zones;
 use crate::account::SetAside;
 use crate::event::{ConfigMapName, Watched};
 use crate::settings::Settings;
@@ -70,6 +73,7 @@ pub(crate) struct State {
     pub objects: Objects,
     pub pools: Pools,
     pub backoffs: BackOffs,
+    pub zones: Zones,
     /// Up to half a second behind the pods, because a burst changes them thousands of times a second.
     pub nominations: Nominations,
     pub binding: Binding,
@@ -123,6 +127,7 @@ impl State {
             objects,
             pools: Pools::default(),
             backoffs: BackOffs::default(),
+            zones: Zones::default(),
             nominations: Nominations::default(),
             binding: Binding::default(),
             refused_tolerations: BTreeSet::new(),
@@ -264,6 +269,17 @@ impl State {
                 self.backoffs.fail(&provisioner, decided, &message, self.settings.launch_backoff, now);
             }
             Update::LaunchSucceeded(provisioner) => self.backoffs.forgive(&provisioner),
+            Update::ImpairedZones(impaired) => {
+                self.zones.impaired = impaired;
+                return Change::Pools;
+            }
+            Update::JoinFailed(provisioner, zone, created) => {
+                self.zones.fail((provisioner, zone), created, self.settings.zone_backoff, now);
+            }
+            Update::Joined(provisioner, zone) => self.zones.forgive(&provisioner, Some(&zone)),
+            Update::NoPodAddresses(instance_type, is_certain) => {
+                self.backoffs.lack_addresses(instance_type, is_certain, self.settings.unavailable_offering_ttl, now);
+            }
             Update::SetAside(offerings, until) => self.backoffs.set_aside(offerings, until),
             Update::HoldBack(workload, pause) => self.backoffs.set_workload(workload, pause),
             Update::Seats(machine, seats) => {
@@ -312,7 +328,11 @@ impl State {
         let mut changes = Vec::new();
         if std::mem::take(&mut self.caches.pools_are_stale) {
             let found = self.pools.refresh(&self.objects, now.time());
-            found.revised.iter().for_each(|name| self.backoffs.forgive(name));
+            for name in &found.revised {
+                self.backoffs.forgive(name);
+                self.backoffs.forgive_types();
+                self.zones.forgive(name, None);
+            }
             self.rollouts.retain(|name, _| self.objects.provisioners.get(name).is_some());
             let Objects { departed, provisioners, .. } = &mut self.objects;
             departed
@@ -322,6 +342,7 @@ impl State {
             changes.extend(found.recounted.then_some(Change::Other));
         }
         changes.extend(self.backoffs.expire(now).then_some(Change::Pools));
+        changes.extend(self.zones.expire(now).then_some(Change::Pools));
         changes.extend(self.objects.pods.lapse_protection(now).then_some(Change::Other));
         self.objects.constraints.refresh_daemons(self.objects.config.windows_ipam() != Some(false));
         // A Machine that another leader planned must not launch before it is known whether its pods still need it.

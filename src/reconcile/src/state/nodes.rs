@@ -35,6 +35,8 @@ pub(crate) struct NodeRecord {
     /// Its taints as stored, to be written back.
     pub taints: Vec<Taint>,
     pub ready: bool,
+    /// Whether its kubelet is out of touch, as opposed to reporting trouble.
+    pub silent: bool,
     /// When `ready` last changed.
     pub ready_changed: Timestamp,
     pub boot_id: String,
@@ -64,6 +66,7 @@ impl NodeRecord {
             instance_id: spec.provider_id.as_deref().and_then(instance_id).map(str::to_owned),
             taints: spec.taints.unwrap_or_default(),
             ready: ready.is_some_and(|ready| ready.status == "True"),
+            silent: ready.is_some_and(|ready| ready.status == "Unknown"),
             ready_changed: ready.map_or(lowered.created, changed),
             boot_id: status.node_info.map(|info| info.boot_id).unwrap_or_default(),
             reboot_required: reboot.map(changed),

@@ -53,7 +53,7 @@ pub(crate) fn is_deleted_carefully(objects: &Objects, provisioner: &str) -> bool
 
 /// Why evictions from a Machine must not begin now. A Windows boot is long enough for much to have changed.
 pub(crate) fn objection(state: &State, machine: &Machine, reason: DisruptionReason, now: &Now) -> Option<String> {
-    protection(&state.objects, machine, reason, now).or_else(|| {
+    protection(&state.objects, machine, reason, now).or_else(|| state.zones.objection()).or_else(|| {
         let policy = &state.pools.source(&machine.spec.provisioner)?.pool.disruption;
         policy.next_change(now.time()).into_iter().for_each(|time| now.wake_at(time));
         // Any percentage above zero allows one node out of one.

@@ -179,6 +179,7 @@ fn foreign_node(objects: &Objects, record: &NodeRecord) -> Arc<Node> {
 fn as_it_stands(state: &State, mut pool: Pool, now: &Now) -> Pool {
     pool.not_ready = state.problem(&pool.name, now).map(|problem| problem.message);
     state.backoffs.apply(&mut pool);
+    state.zones.apply(&mut pool);
     pool.disruption.history = pool.disruption.consolidation.as_ref().and(state.histories.get(&pool.name)).cloned();
     pool.warm_pool = state.warm_pool(&pool.name, now).cloned();
     if state.pools.readiness(&state.objects, &pool.name) == Readiness::Deleted {

@@ -10,6 +10,7 @@ use mullion_api::upkeep::{Setback, Settling};
 use mullion_model::{Assignment, DisruptionReason, History, SetAside};
 
 use super::cause::Cause;
+use super::zones::Impairment;
 use crate::account::{Region, ResolvedTemplate};
 use crate::event::Planned;
 use crate::object::PodRef;
@@ -37,6 +38,14 @@ pub(crate) enum Update {
     LaunchFailed(String, Timestamp, String),
     /// A node of this Provisioner has proved to work.
     LaunchSucceeded(String),
+    /// These zones, and no others, are down.
+    ImpairedZones(BTreeMap<String, Impairment>),
+    /// A Machine of this Provisioner, in this zone and made at this time, has not joined.
+    JoinFailed(String, String, Timestamp),
+    /// One of this Provisioner has joined in this zone.
+    Joined(String, String),
+    /// A Windows node of this type got no pod addresses. With `true`, the type is sure to be the cause.
+    NoPodAddresses(String, bool),
     /// Leave these offerings out of plans until then.
     SetAside(SetAside, Timestamp),
     /// Launch no node for this workload until then, for this reason; or end such a pause.

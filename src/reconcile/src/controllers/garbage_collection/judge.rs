@@ -12,6 +12,8 @@ use mullion_model::names;
 use crate::account::Instance;
 use crate::effect::claims;
 use crate::object::Subject;
+use crate::state::State;
+use crate::state::absence::absence_counts;
 use crate::state::machines::name_stem;
 use crate::state::nodes::NodeRecord;
 use crate::state::objects::Objects;
@@ -32,13 +34,12 @@ pub(super) enum Verdict {
 
 /// `unclaimed` holds since when each instance has had no Machine, from one listing to the next.
 pub(super) fn judge(
-    objects: &Objects,
+    state: &State,
     listing: &[Instance],
     unclaimed: &mut BTreeMap<String, Timestamp>,
-    grace: Duration,
     now: Timestamp,
 ) -> Vec<Verdict> {
-    let mut verdicts = Vec::new();
+    let (objects, grace, mut verdicts) = (&state.objects, state.settings.collection_grace, Vec::new());
     let live: Vec<_> = listing.iter().filter(|instance| !instance.state.is_ending()).collect();
     let mut earlier = std::mem::take(unclaimed);
     for &instance in &live {
@@ -68,25 +69,50 @@ pub(super) fn judge(
     }
 
     let live: HashSet<&str> = live.iter().map(|instance| instance.id.as_str()).collect();
-    let missing = objects.machines.values().filter(|machine| {
-        let ending = machine.status.conditions.get(Stage::Terminated.as_str()).is_some();
-        let answers = objects.node_of(machine).is_some_and(|node| node.ready);
-        !ending && !answers && machine.instance_id().is_some_and(|id| !live.contains(id))
-    });
-    let missing: Vec<_> = missing.collect();
+    let missing: Vec<_> = unheard(objects).filter(|it| it.instance_id().is_some_and(|id| !live.contains(id))).collect();
     // Many instances missing from an empty listing say more about the listing than about them.
     let credible = !listing.is_empty() || missing.len() == 1;
     verdicts.extend(missing.into_iter().map(|machine| {
-        let launched = machine.status.reached(Stage::Launched).unwrap_or(machine.created_at());
-        Verdict::LookUp { machine: machine.clone(), absence_counts: credible && now >= after(launched, grace) }
+        Verdict::LookUp { machine: machine.clone(), absence_counts: credible && absence_counts(state, machine, now) }
     }));
 
     // Someone has deleted the Node, and no Machine is left to take our finalizer off it.
     let held = objects.nodes.values().filter(|node| node.is_deleted() && node.has_finalizer() && !node.ready);
     let held = held.filter(|node| objects.machine_of(node).is_none());
     let held = held.filter(|node| node.instance_id.as_deref().is_none_or(|id| !live.contains(id)));
-    verdicts.extend(held.map(|node| Verdict::RemoveNode(Box::new(node.clone()))));
+    let nameless = objects.nodes.values().filter(|node| is_abandoned(objects, node, grace, now));
+    verdicts.extend(held.chain(nameless).map(|node| Verdict::RemoveNode(Box::new(node.clone()))));
     verdicts
+}
+
+/// Without a listing, as while a zone is down, the instances of other zones can still be asked after by id.
+pub(super) fn without_listing(state: &State) -> Vec<Verdict> {
+    let reachable = unheard(&state.objects).filter(|it| !state.zones.impaired.contains_key(it.label(names::ZONE)));
+    reachable.map(|machine| Verdict::LookUp { machine: machine.clone(), absence_counts: false }).collect()
+}
+
+/// The Machines that should have an instance, and whose node does not show that they do.
+fn unheard(objects: &Objects) -> impl Iterator<Item = &Arc<Machine>> {
+    objects.machines.values().filter(|machine| {
+        let ending = machine.status.conditions.get(Stage::Terminated.as_str()).is_some();
+        let answers = objects.node_of(machine).is_some_and(|node| node.ready);
+        !ending && !answers && machine.instance_id().is_some()
+    })
+}
+
+/// Whether a Node of ours lost its instance before it got a providerID. Nothing else would ever remove it.
+fn is_abandoned(objects: &Objects, node: &NodeRecord, grace: Duration, now: Timestamp) -> bool {
+    let may_be_its_machine = |machine: &Arc<Machine>| {
+        Some(&machine.spec.provisioner) == node.node.labels.get(names::PROVISIONER)
+            && machine.created_at() <= node.node.created
+            && objects.node_of(machine).is_none()
+    };
+    node.instance_id.is_none()
+        && node.has_taint(names::UNREGISTERED_TAINT)
+        && !node.is_deleted()
+        && node.silent
+        && now >= after(node.ready_changed, grace)
+        && !objects.machines.values().any(may_be_its_machine)
 }
 
 /// The Machine of an instance whose own was lost. It has no fingerprints, so only its image can drift.

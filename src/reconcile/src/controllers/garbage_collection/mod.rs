@@ -27,6 +27,8 @@ const LEAST_INTERVAL: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub(super) struct GarbageCollection {
     last_listing: Option<Timestamp>,
+    /// The task that made it.
+    listing: Option<TaskId>,
     /// A node is down, and its instance may have gone.
     is_hurried: bool,
     /// Since when each instance has been seen with no Machine.
@@ -53,6 +55,7 @@ impl Controller for GarbageCollection {
     fn on_finish(&mut self, task: &Finished, cx: &mut Context) {
         match (&task.outcome, self.lookups.remove(&task.id)) {
             (Ok(Reply::Instances(listing)), _) if cx.objects.is_synced() => self.collect(listing, cx),
+            (Err(_), _) if self.listing == Some(task.id) => self.act(judge::without_listing(cx.state), cx),
             (Ok(Reply::Instance(found)), Some((machine, absence_counts)))
                 if found.as_ref().map_or(absence_counts, |instance| instance.state.is_ending()) =>
             {
@@ -74,15 +77,22 @@ impl Controller for GarbageCollection {
             && self.last_listing.is_none_or(|last| cx.now.has_waited(last, interval))
         {
             (self.is_hurried, self.last_listing) = (false, Some(cx.now.time()));
-            cx.start(Task::new(Key::GarbageCollection, "cannot list instances", [Step::ListInstances]));
+            self.listing = Some(cx.start(Task::new(Key::GarbageCollection, "cannot list instances", [Step::ListInstances])));
         }
     }
 }
 
 impl GarbageCollection {
     fn collect(&mut self, listing: &[Instance], cx: &mut Context) {
-        let grace = cx.settings.collection_grace;
-        for verdict in judge::judge(cx.objects, listing, &mut self.unclaimed, grace, cx.now.time()) {
+        let verdicts = judge::judge(cx.state, listing, &mut self.unclaimed, cx.now.time());
+        self.act(verdicts, cx);
+        if let Some(in_use) = in_use(cx.objects) {
+            cx.start(new_task([Step::DeleteUnused(in_use, cx.settings.collection_grace)]));
+        }
+    }
+
+    fn act(&mut self, verdicts: Vec<Verdict>, cx: &mut Context) {
+        for verdict in verdicts {
             match verdict {
                 Verdict::Adopt(machine, node) => {
                     let text = format!("adopted as Machine {}, since the instance had none", machine.name());
@@ -100,9 +110,6 @@ impl GarbageCollection {
                 }
                 Verdict::RemoveNode(node) => _ = cx.start(new_task([node.removal()])),
             }
-        }
-        if let Some(in_use) = in_use(cx.objects) {
-            cx.start(new_task([Step::DeleteUnused(in_use, grace)]));
         }
     }
 }

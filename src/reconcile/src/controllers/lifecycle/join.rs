@@ -9,13 +9,12 @@ use mullion_model::names;
 
 use super::action::{Action, Observed};
 use crate::settings::Settings;
+use crate::state::backoffs::NO_POD_ADDRESSES;
 use crate::state::cause::Cause;
 use crate::state::nodes::{AWAITING_ADDRESSES, NodeRecord};
 use crate::state::nominations::MOST_HOLDS;
 use crate::time::{Now, after};
 
-/// The failure of a Windows node that joined and was never given pod addresses.
-pub(super) const NO_POD_ADDRESSES: &str = "NoPodAddresses";
 /// The failure of a Machine whose Node was deleted before it had our finalizer.
 pub(super) const NODE_DELETED: &str = "NodeDeleted";
 /// How long an owner gets to replace an evicted pod before its seat is given up.
@@ -24,6 +23,11 @@ const SUCCESSOR_WAIT: Duration = Duration::from_secs(2);
 pub(super) fn next(machine: &Machine, observed: &Observed, settings: &Settings, now: &Now) -> Option<Action> {
     let status = &machine.status;
     let Some(node) = observed.node else { return await_node(machine, observed, settings, now) };
+    if runs_its_script(node) && !now.has_waited(node.node.created, settings.post_bootstrap_timeout) {
+        let known = status.conditions.get(Stage::Registered.as_str());
+        let cause = Cause::new("AwaitingPostBootstrapScript", "the node has not said that its postBootstrapScript is done");
+        return known.is_none().then_some(Action::Await(Stage::Registered, cause));
+    }
     if node.has_taint(names::UNREGISTERED_TAINT) || !node.has_finalizer() {
         let refused = observed.refusal.filter(|_| !machine.is_usable() && is_late(machine, observed, now));
         if let Some(refusal) = refused {
@@ -58,6 +62,12 @@ pub(super) fn next(machine: &Machine, observed: &Observed, settings: &Settings, 
     }
     let known = status.conditions.get(Stage::Usable.as_str()).is_some_and(|known| known.message == obstacle.message);
     hold(machine, node, observed, settings, now).or((!known).then_some(Action::Await(Stage::Usable, obstacle)))
+}
+
+/// Whether the node is still closed, and has yet to say that its `postBootstrapScript` has ended.
+pub(super) fn runs_its_script(node: &NodeRecord) -> bool {
+    node.has_taint(names::UNREGISTERED_TAINT)
+        && node.node.labels.get(names::POST_BOOTSTRAP).is_some_and(|progress| progress == "running")
 }
 
 fn await_node(machine: &Machine, observed: &Observed, settings: &Settings, now: &Now) -> Option<Action> {

@@ -1,24 +1,25 @@
 //! What follows when a Machine has reached a stage or failed: events, metrics and back-off.
 
-use std::time::Duration;
-
 use mullion_api::machine::Stage;
 use mullion_api::upkeep::Interruption;
 use mullion_api::{Condition, Machine};
-use mullion_model::{Os, SetAside, names};
+use mullion_model::names;
 use tracing::{info, warn};
 
-use super::join::{NO_POD_ADDRESSES, NODE_DELETED};
+use super::join::NODE_DELETED;
 use crate::controllers::context::Context;
 use crate::controllers::removal::avoid_spot_pool;
-use crate::effect::{INSTANCE_DIED, LAUNCH_REFUSED, Measurement, Note, SPOT_RECLAIMED};
+use crate::controllers::tasks::{Key, Task};
+use crate::effect::{INSTANCE_DIED, LAUNCH_REFUSED, Measurement, Note, Precondition, SPOT_RECLAIMED, Step};
 use crate::object::Subject;
+use crate::state::backoffs::NO_POD_ADDRESSES;
 use crate::state::objects::Objects;
 use crate::state::update::Update;
-use crate::time::{after, between};
+use crate::state::zones::zones_of;
+use crate::time::between;
 
-/// The VPC resource controller learns of a new type only when EKS updates it.
-const UNSUPPORTED_FOR: Duration = Duration::from_hours(24);
+/// The failures that a zone can cause.
+const MAY_BE_ZONAL: [&str; 3] = [INSTANCE_DIED, "RegistrationTimedOut", "NeverUsable"];
 /// The failures that the next launch would probably repeat.
 const BACKED_OFF: [&str; 7] = [
     LAUNCH_REFUSED,
@@ -47,6 +48,10 @@ pub(super) fn note_progress(old: &Machine, machine: &Machine, cx: &mut Context) 
     }
     if has_reached(Stage::Usable) {
         info!(machine = name, node = machine.status.node_name, "a node is usable");
+        let (provisioner, zone) = (&machine.spec.provisioner, machine.label(names::ZONE));
+        if cx.state.zones.failed_for(provisioner).any(|failed| failed == zone) {
+            cx.emit(Update::Joined(provisioner.clone(), zone.to_owned()));
+        }
         let boot = between(machine.status.reached(Stage::Launched).unwrap_or(now), now);
         cx.emit(match machine.started_at() {
             Some(_) => Measurement::Started(machine.spec.provisioner.clone(), "warm"),
@@ -73,7 +78,9 @@ fn note_failure(machine: &Machine, Condition { reason, message, .. }: &Condition
     warn!(machine = machine.name(), reason, message, "giving up on a Machine");
     cx.emit(Measurement::LaunchFailed(provisioner.clone(), reason.clone()));
     // A start that fails says nothing against a launch.
-    if BACKED_OFF.contains(&reason.as_str()) && machine.started_at().is_none() {
+    let is_launch = machine.started_at().is_none();
+    let is_zonal = is_launch && MAY_BE_ZONAL.contains(&reason.as_str()) && blame_zone(machine, cx);
+    if BACKED_OFF.contains(&reason.as_str()) && is_launch && !is_zonal {
         cx.emit(Update::LaunchFailed(provisioner.clone(), machine.created_at(), message.clone()));
     }
     if reason == SPOT_RECLAIMED {
@@ -81,15 +88,45 @@ fn note_failure(machine: &Machine, Condition { reason, message, .. }: &Condition
     }
     let instance_type = machine.label(names::INSTANCE_TYPE);
     let text = if reason == NO_POD_ADDRESSES && !has_addresses(cx.objects, instance_type) {
-        let (instance_type, why) = (Some(instance_type.to_owned()), reason.clone());
-        let offerings = SetAside { instance_type, os: Some(Os::Windows), why, ..SetAside::default() };
-        cx.emit(Update::SetAside(offerings, after(cx.now.time(), UNSUPPORTED_FOR)));
-        format!("{message}, so the type is set aside for Windows for a day")
+        format!("{message}, so the type is set aside for Windows {}", blame_type(machine, cx))
     } else {
         format!("Machine {}: {message}", machine.name())
     };
     let subject = cx.objects.provisioner_subject(provisioner).unwrap_or_else(|| Subject::of(machine));
     cx.emit(Note::warning(subject, reason, text));
+}
+
+/// Has the Machine's zone avoided, and says whether that zone alone is already known to be the trouble.
+fn blame_zone(machine: &Machine, cx: &mut Context) -> bool {
+    let (provisioner, zone, zones) = (&machine.spec.provisioner, machine.label(names::ZONE), &cx.state.zones);
+    let has_joined_there = cx.objects.machines.values().any(|other| {
+        (&other.spec.provisioner, other.label(names::ZONE)) == (provisioner, zone)
+            && other.status.reached(Stage::Usable) >= Some(machine.created_at())
+            && cx.objects.node_of(other).is_some_and(|node| node.ready)
+    });
+    if has_joined_there {
+        return false;
+    }
+    cx.emit(Update::JoinFailed(provisioner.clone(), zone.to_owned(), machine.created_at()));
+    let has_another = cx.state.pools.source(provisioner).is_some_and(|source| zones_of(&source.pool).len() > 1);
+    has_another && (zones.impaired.contains_key(zone) || zones.failed_for(provisioner).eq([zone]))
+}
+
+/// Sets the Machine's type aside, and says for how long. A VPC resource controller that is throttled gives no
+/// addresses either, so one failure proves nothing unless that controller has said that it does not know the type.
+fn blame_type(machine: &Machine, cx: &mut Context) -> &'static str {
+    let (name, created) = (machine.label(names::INSTANCE_TYPE), machine.created_at());
+    let is_repeat = cx.state.backoffs.lacked_addresses_before(name, created);
+    cx.emit(Update::NoPodAddresses(name.to_owned(), is_repeat));
+    if is_repeat {
+        return "for a day";
+    }
+    if let Some(node) = cx.objects.node_of(machine) {
+        let check = Step::Check(Precondition::NodeEvent(node.name().clone(), "Unsupported", created));
+        let task = Task::new(Key::NodeEvents, "cannot read a Node's events", [check]);
+        cx.start(task.then(Update::NoPodAddresses(name.to_owned(), true)));
+    }
+    "for a few minutes, or for a day if EKS has said that it does not support it"
 }
 
 /// Whether some node shows that this type can be given Windows pod addresses.

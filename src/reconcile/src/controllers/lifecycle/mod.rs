@@ -150,6 +150,11 @@ impl Lifecycle {
         (tracker.repeats, tracker.last) = (if is_repeated { tracker.repeats + 1 } else { 0 }, action.clone());
         let Some(action) = action else { return };
         debug!(machine = &**name, ?action, "acting");
+        let node = cx.objects.node_of(machine).filter(|_| matches!(action, Action::Register { .. }));
+        if let Some(node) = node.filter(|node| join::runs_its_script(node)) {
+            let text = "opening the node, which has not said in time that its postBootstrapScript is done";
+            cx.emit(Note::warning(node.subject(), "PostBootstrapTimedOut", text));
+        }
         if let Some(steps) = steps::steps(action, machine, cx.state, now) {
             cx.start(Task::new(key, "an action failed", steps));
         }

@@ -14,6 +14,7 @@ use crate::controllers::taints::{excluded, retaint, taint};
 use crate::effect::{Eviction, Kind, Launch, MachineEdit, Precondition, Step, Terminate};
 use crate::object::{with_finalizer, without_finalizer};
 use crate::state::State;
+use crate::state::absence::absence_counts;
 use crate::state::nodes::{NodeRecord, OUR_EXCLUSION};
 use crate::time::after;
 
@@ -78,9 +79,7 @@ pub(super) fn steps(action: Action, machine: &Arc<Machine>, state: &State, now: 
             if let Some(pods) = pods {
                 steps.push(only(pods)?);
             }
-            // EC2 may not list a new instance, so its absence counts only later.
-            let launched = status.reached(Stage::Launched).unwrap_or(machine.created_at());
-            let absence_counts = now >= after(launched, settings.collection_grace);
+            let absence_counts = absence_counts(state, machine, now);
             let subject = state.objects.subject_of(machine);
             steps.push(Step::Terminate(Terminate { machine: machine.clone(), subject, absence_counts }));
             return Some(steps);
@@ -102,6 +101,9 @@ fn register(machine: &Machine, node: &NodeRecord, hold: bool) -> Step {
     // What the kubelet says of the instance and its image is the truth, even where the plan expected otherwise.
     let mut labels = machine.metadata.labels.clone().unwrap_or_default();
     labels.retain(|key, _| !(names::is_well_known(key) && node.node.labels.contains_key(key)));
+    // Older volumes select this label, and the driver's pod may take longer to set it than the node is reserved for.
+    let zone = node.node.labels.get(names::ZONE).or(labels.get(names::ZONE)).cloned();
+    labels.extend(zone.map(|zone| (names::EBS_ZONE.to_owned(), zone)));
     let metadata =
         json!({"labels": labels, "annotations": machine.spec.annotations, "finalizers": with_finalizer(&node.meta)});
     // Custom user data registers no taints. Start-up taints are not put back: their agent may be done already.

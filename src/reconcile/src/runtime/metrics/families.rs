@@ -52,6 +52,7 @@ pub(super) struct Families {
     pub node_starts: Counters<2>,
     pub limit_use: Gauges<2>,
     pub blocked_nodes: Gauges<2>,
+    pub zone_impaired: Gauges<1>,
     pub paused: Gauges<2>,
     pub plan_seconds: Labelled<Histogram, 1>,
     pub launch_seconds: Labelled<Histogram, 2>,
@@ -94,6 +95,7 @@ impl Families {
             ),
             limit_use: add.labelled("limit_used_ratio", "Used share of a limit", ["provisioner", "resource"]),
             blocked_nodes: add.labelled("blocked_nodes", "Nodes that cannot be disrupted", ["provisioner", "reason"]),
+            zone_impaired: add.labelled("zone_impaired", "1 for each zone that is impaired", ["zone"]),
             paused: add.labelled("paused", "1 while roll-outs or repairs are paused", ["provisioner", "activity"]),
             plan_seconds: add
                 .built("plan_duration_seconds", "Time in the planner", ["pass"], || Histogram::new(PLAN_BUCKETS)),
