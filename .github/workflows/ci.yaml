@@ -33,6 +33,8 @@ jobs:
           path: ~/.cache/mullion/tools
           key: tools-${{ hashFiles('hack/tools') }}
       - run: hack/lint
+      # The real kubelet is tested in a user namespace, which Ubuntu restricts.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: hack/test --locked
 
   # The tests run on Linux only. This shows that the CLI builds and plans where its users also work.

@@ -26,6 +26,8 @@ pub struct Settings {
     pub taints: Vec<Taint>,
     /// The user's own user data, which comes before the bootstrap.
     pub user_data: Option<String>,
+    /// Whether a Windows node reboots between the user's own user data and the bootstrap.
+    pub reboot_before_join: bool,
     /// A script to run after the bootstrap.
     pub post_bootstrap: Option<String>,
     /// More flags for the kubelet, each `--flag` or `--flag=value`.
@@ -59,6 +61,8 @@ impl SettingError {
     pub const RAID0: &str = "instanceStorePolicy";
     /// [`Settings::user_data`].
     pub const USER_DATA: &str = "userData";
+    /// [`Settings::reboot_before_join`].
+    pub const REBOOT_BEFORE_JOIN: &str = "rebootBeforeJoin";
     /// [`Settings::post_bootstrap`].
     pub const POST_BOOTSTRAP: &str = "postBootstrapScript";
     /// [`Settings::extra_kubelet_flags`].
@@ -102,7 +106,10 @@ impl Blueprint {
         match Format::read(&mut settings).and_then(|format| Ok((format.devices()?, format))) {
             Ok((devices, format)) if errors.is_empty() => {
                 capacity::apply_defaults(&mut settings.kubelet, settings.family.os());
-                Ok(Self { storage: Storage::new(settings.family, &settings.disks), settings, format, devices })
+                let blueprint =
+                    Self { storage: Storage::new(settings.family, &settings.disks), settings, format, devices };
+                blueprint.check_disk().map_err(|problem| vec![SettingError::new(SettingError::KUBELET, problem)])?;
+                Ok(blueprint)
             }
             outcome => Err(errors.into_iter().chain(outcome.err()).collect()),
         }
@@ -111,6 +118,11 @@ impl Blueprint {
     /// The image family.
     pub fn family(&self) -> Family {
         self.settings.family
+    }
+
+    /// Whether the kubelet is told to reserve process ids, which Bottlerocket has taken only since October 2025.
+    pub fn reserves_pids(&self) -> bool {
+        self.settings.kubelet.kube_reserved.pid.or(self.settings.kubelet.system_reserved.pid).is_some()
     }
 
     /// The block device mappings of the launch template. None means the image's own.
@@ -133,6 +145,11 @@ fn unsupported(settings: &Settings) -> Vec<SettingError> {
     let refused = [
         (SettingError::RAID0, settings.raid0 && family.os() == Os::Windows, for_linux),
         (SettingError::RESERVED_INTERFACES, settings.reserved_interfaces > 0 && family.os() == Os::Windows, for_linux),
+        (
+            SettingError::REBOOT_BEFORE_JOIN,
+            settings.reboot_before_join && !stock_windows,
+            "which needs the Windows bootstrap",
+        ),
         (SettingError::POST_BOOTSTRAP, settings.post_bootstrap.is_some() && scriptless, in_user_data),
         (SettingError::EXTRA_KUBELET_FLAGS, !settings.extra_kubelet_flags.is_empty() && scriptless, in_user_data),
         (
@@ -151,6 +168,9 @@ fn check_kubelet(Settings { family, kubelet, .. }: &Settings) -> Vec<String> {
     let mut problems = Vec::new();
     if matches!(family, Family::Windows { .. }) && !matches!(kubelet.cluster_dns[..], [] | [std::net::IpAddr::V4(_)]) {
         problems.push("clusterDNS must be one IPv4 address on Windows".to_owned());
+    }
+    if *family == Family::Bottlerocket && kubelet.eviction_max_pod_grace_period.is_some_and(i32::is_negative) {
+        problems.push("evictionMaxPodGracePeriod cannot be negative on Bottlerocket".to_owned());
     }
     for signal in kubelet.eviction_soft.keys().filter(|signal| !kubelet.eviction_soft_grace_period.contains_key(signal))
     {

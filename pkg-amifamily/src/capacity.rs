@@ -109,7 +109,7 @@ impl Blueprint {
             cpu: i64::from(instance_type.vcpus) * 1000,
             memory: estimated_memory(instance_type, self.settings.memory_overhead_permille),
             pods: numbers.max_pods.into(),
-            ephemeral_storage: instance_store.map_or(self.storage.pod_bytes, |gb| i64::from(gb) * 1_000_000_000),
+            ephemeral_storage: instance_store.map_or(self.file_system_bytes(), |gb| i64::from(gb) * 1_000_000_000),
             ..Resources::default()
         };
         if windows {
@@ -127,6 +127,32 @@ impl Blueprint {
             prefix_delegation,
             numbers,
         })
+    }
+
+    /// What the file system and, on Ubuntu, the boot partition leave of the volume.
+    fn file_system_bytes(&self) -> i64 {
+        let (partitions, percent) = if self.family() == Family::Ubuntu { (1024 * MIB, 96) } else { (0, 99) };
+        (self.storage.pod_bytes - partitions).max(0) / MIB * percent / 100 * MIB
+    }
+
+    /// A kubelet does not start if it is told to keep more of the disk than there is.
+    pub(crate) fn check_disk(&self) -> Result<(), String> {
+        let (kubelet, disk) = (&self.settings.kubelet, self.file_system_bytes());
+        let reserved =
+            [kubelet.kube_reserved, kubelet.system_reserved].map(|it| it.ephemeral_storage.map(Quantity::units));
+        let threshold = kubelet.eviction_hard.get(&Signal::NodefsAvailable).map(|threshold| threshold.of(disk));
+        let kept = reserved.into_iter().chain([threshold]).flatten().fold(0, i64::saturating_add);
+        // The size of local disks depends on the type, and that of an image's own on the image.
+        let (device, gib) = self.pod_disk();
+        let is_known = self.disks().iter().any(|disk| disk.device == device) && !self.settings.raid0;
+        if is_known && kept > disk {
+            let kept = Resources::format(names::EPHEMERAL_STORAGE, kept);
+            return Err(format!(
+                "the ephemeral-storage reservations and nodefs.available add up to {kept}, which is more than the \
+                 {gib} GiB of {device} hold: lower them, or raise that in the template's blockDeviceMappings"
+            ));
+        }
+        Ok(())
     }
 
     fn volume_limit(&self, instance_type: &InstanceType) -> u32 {

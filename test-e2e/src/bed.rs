@@ -11,9 +11,11 @@ use serde_json::json;
 use crate::chart::{RELEASE, checkout};
 use crate::cloud::{Cloud, EksCluster};
 use crate::cluster::Cluster;
+use crate::control_plane::Release;
 use crate::controller::{Invocation, Replica};
 use crate::invariants::Invariants;
 use crate::kubelet::{ADDRESS, Kubelets};
+use crate::manifest::Manifest;
 use crate::setup::Setup;
 use crate::shared::Shared;
 use crate::view::View;
@@ -38,8 +40,12 @@ pub struct Bed {
 
 impl Bed {
     pub(crate) async fn start(setup: Setup) -> Result<Self> {
-        let cluster = Cluster::start().await?;
-        cluster.apply(include_str!("../manifests/eks.yaml")).await?;
+        let cluster = Cluster::of(setup.release).await?;
+        let mut additions = include_str!("../manifests/eks.yaml").objects()?;
+        additions.retain(|object| setup.release == Release::Usual || object["kind"] == "ConfigMap");
+        for object in additions {
+            cluster.apply(object).await?;
+        }
         cluster.install_chart(&setup.chart.clone().unwrap_or_else(own_chart), &setup.values).await?;
         cluster.plane.start_controllers()?;
         let eks = EksCluster::new(&setup.version, cluster.url(), &cluster.plane.certificate);
@@ -69,7 +75,7 @@ impl Bed {
                 .create(&dry_run, &probe)
                 .await
                 .ok()
-                .filter(|pod| json!(pod).to_string().contains(ADDRESS))
+                .filter(|pod| self.setup.release == Release::Oldest || json!(pod).to_string().contains(ADDRESS))
                 .map(drop))
         })
         .await?;

@@ -9,7 +9,7 @@ use kube::discovery::{Discovery, Scope};
 use kube::{Api, Client};
 use serde_json::{Value, json};
 
-use crate::control_plane::ControlPlane;
+use crate::control_plane::{ControlPlane, Release};
 use crate::manifest::Manifest;
 use crate::shared::Shared;
 use crate::wait::{TICK, poll};
@@ -28,8 +28,12 @@ pub struct Cluster {
 impl Cluster {
     /// Starts etcd and the API server, and nothing else.
     pub async fn start() -> Result<Self> {
+        Self::of(Release::Usual).await
+    }
+
+    pub(crate) async fn of(release: Release) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("mullion-bed-").tempdir()?;
-        Ok(Self { plane: ControlPlane::start(folder.path()).await?, kinds: Shared::default(), folder })
+        Ok(Self { plane: ControlPlane::start(folder.path(), release).await?, kinds: Shared::default(), folder })
     }
 
     /// The administrator's client.
@@ -50,6 +54,11 @@ impl Cluster {
     /// The file with the API server's authority.
     pub fn certificate_file(&self) -> PathBuf {
         self.folder().join("serving.crt")
+    }
+
+    /// A token, in the form of EKS's, for the node of the account's first instance.
+    pub fn node_token(&self) -> &str {
+        &self.plane.node_token
     }
 
     /// The folder with the logs. It is removed at the end, and scenarios may keep files in it.

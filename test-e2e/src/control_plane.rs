@@ -16,16 +16,36 @@ use crate::wait::{PATIENCE, TICK, poll};
 const CONTROLLERS: &str = "deployment,replicaset,statefulset,daemonset,job,disruption,garbagecollector,podgc,namespace,\
     serviceaccount,nodelifecycle,taint-eviction-controller,persistentvolume-binder,pvc-protection,pv-protection";
 
+const FIRST_NODE: &str = "system:node:ip-10-0-0-4.ec2.internal";
+
 /// A running control plane. Its files live in one folder.
 pub(crate) struct ControlPlane {
     folder: PathBuf,
+    pub(crate) release: Release,
     pub(crate) client: Client,
     pub(crate) url: String,
     /// The server's certificate, which is its own authority, in base64.
     pub(crate) certificate: String,
+    pub(crate) node_token: String,
     api_server: Shared<Process>,
     others: Shared<Vec<Process>>,
     ports: Ports,
+}
+
+/// Which Kubernetes a control plane runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Release {
+    /// 1.34.
+    Usual,
+    /// 1.30. It has no mutating admission policies, so Windows pods must ask for their address themselves.
+    Oldest,
+}
+
+impl Release {
+    /// The name under which `hack/tools` installs one of its programs.
+    pub fn program(self, name: &str) -> String {
+        if self == Self::Oldest { format!("{name}-1.30") } else { name.to_owned() }
+    }
 }
 
 struct Ports {
@@ -36,10 +56,11 @@ struct Ports {
 
 impl ControlPlane {
     /// Starts etcd and the API server.
-    pub(crate) async fn start(folder: &Path) -> Result<Self> {
+    pub(crate) async fn start(folder: &Path, release: Release) -> Result<Self> {
         let ports = Ports { etcd: Port::reserve()?, peer: Port::reserve()?, api: Port::reserve()? };
         let url = format!("https://127.0.0.1:{}", ports.api.number);
         let token = format!("{:032x}", fastrand::u128(..));
+        let node_token = format!("k8s-aws-v1.{:032x}", fastrand::u128(..));
         let serving = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
         let certificate = BASE64_STANDARD.encode(serving.cert.pem());
         let signing = rcgen::KeyPair::generate()?;
@@ -49,16 +70,29 @@ impl ControlPlane {
             ("serving.key", serving.signing_key.serialize_pem()),
             ("accounts.key", signing.serialize_pem()),
             ("accounts.pub", signing.public_key_pem()),
-            ("tokens.csv", format!("{token},admin,admin,system:masters\n")),
+            (
+                "tokens.csv",
+                format!("{token},admin,admin,system:masters\n{node_token},{FIRST_NODE},node,system:nodes\n"),
+            ),
             ("audit-policy.yaml", include_str!("../manifests/audit-policy.yaml").to_owned()),
             ("kubeconfig", admin.clone()),
         ] {
             std::fs::write(folder.join(name), text)?;
         }
         let others = Shared::new(vec![start_etcd(folder, &ports)?]);
-        let api_server = Shared::new(start_api_server(folder, &ports)?);
+        let api_server = Shared::new(start_api_server(folder, &ports, release)?);
         let client = client(&admin).await?;
-        let plane = Self { folder: folder.to_owned(), client, url, certificate, api_server, others, ports };
+        let plane = Self {
+            folder: folder.to_owned(),
+            release,
+            client,
+            url,
+            certificate,
+            node_token,
+            api_server,
+            others,
+            ports,
+        };
         plane.until_ready().await?;
         Ok(plane)
     }
@@ -71,7 +105,7 @@ impl ControlPlane {
         let manager =
             format!("{common} --controllers={CONTROLLERS} --node-monitor-grace-period=8760h --node-monitor-period=1s");
         for (name, flags) in [("kube-scheduler", common), ("kube-controller-manager", &manager)] {
-            let process = spawn(&self.folder, name, flags)?;
+            let process = spawn(&self.folder, &self.release.program(name), flags)?;
             self.others.with(|others| others.push(process));
         }
         Ok(())
@@ -81,7 +115,7 @@ impl ControlPlane {
     pub(crate) async fn restart_api_server(&self) -> Result<()> {
         self.api_server.with(|server| {
             server.kill();
-            start_api_server(&self.folder, &self.ports).map(|started| *server = started)
+            start_api_server(&self.folder, &self.ports, self.release).map(|started| *server = started)
         })?;
         self.until_ready().await
     }
@@ -135,19 +169,25 @@ fn start_etcd(folder: &Path, ports: &Ports) -> Result<Process> {
     spawn(folder, "etcd", &flags)
 }
 
-fn start_api_server(folder: &Path, ports: &Ports) -> Result<Process> {
+fn start_api_server(folder: &Path, ports: &Ports, release: Release) -> Result<Process> {
+    let policies = match release {
+        Release::Usual => {
+            "--feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true"
+        }
+        Release::Oldest => "",
+    };
     let flags = format!(
         "--etcd-servers=http://127.0.0.1:{} --secure-port={} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
          --endpoint-reconciler-type=none --tls-cert-file=serving.crt --tls-private-key-file=serving.key \
-         --token-auth-file=tokens.csv --authorization-mode=RBAC --service-account-key-file=accounts.pub \
+         --token-auth-file=tokens.csv --authorization-mode=Node,RBAC --service-account-key-file=accounts.pub \
          --service-account-signing-key-file=accounts.key --service-account-issuer=https://kubernetes.default.svc \
          --service-cluster-ip-range=10.100.0.0/16 --allow-privileged=true --profiling=false \
          --enable-priority-and-fairness=false --max-requests-inflight=0 --max-mutating-requests-inflight=0 \
          --audit-policy-file=audit-policy.yaml --audit-log-path=audit.log \
-         --feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true",
+         --enable-admission-plugins=NodeRestriction,ExtendedResourceToleration {policies}",
         ports.etcd.number, ports.api.number
     );
-    spawn(folder, "kube-apiserver", &flags)
+    spawn(folder, &release.program("kube-apiserver"), &flags)
 }
 
 fn spawn(folder: &Path, name: &str, flags: &str) -> Result<Process> {

@@ -38,6 +38,7 @@ pub use crate::audit::Write;
 pub use crate::bed::Bed;
 pub use crate::chart::{RELEASE, checkout};
 pub use crate::cluster::Cluster;
+pub use crate::control_plane::Release;
 pub use crate::controller::{Replica, built};
 pub use crate::inspect::{Inspect, InspectNode, InspectPod, condition};
 pub use crate::manifest::{App, Manifest, Pool};

@@ -13,6 +13,7 @@ use tokio::sync::Semaphore;
 
 use crate::bed::Bed;
 use crate::cloud::QUEUE;
+use crate::control_plane::Release;
 
 /// A control plane takes about a core, so more scenarios at once would only starve each other.
 static TURNS: Semaphore = Semaphore::const_new(2);
@@ -35,6 +36,7 @@ pub struct Setup {
     pub(crate) environment: BTreeMap<String, String>,
     pub(crate) timings: &'static [(&'static str, &'static str)],
     pub(crate) version: String,
+    pub(crate) release: Release,
     pub(crate) all_types: bool,
     pub(crate) start_controller: bool,
     pub(crate) program: Option<PathBuf>,
@@ -53,6 +55,7 @@ impl Default for Setup {
             environment: BTreeMap::new(),
             timings: QUICK,
             version: "1.34".to_owned(),
+            release: Release::Usual,
             all_types: false,
             start_controller: true,
             program: None,
@@ -87,6 +90,11 @@ impl Setup {
     /// Sets the version that EKS reports, and so the images that exist: AL2 needs 1.32, Windows 2025 needs 1.35.
     pub fn kubernetes_version(self, version: &str) -> Self {
         Self { version: version.to_owned(), ..self }
+    }
+
+    /// Runs the control plane of the oldest Kubernetes that Mullion supports, and has EKS report that version.
+    pub fn oldest_kubernetes(self) -> Self {
+        Self { release: Release::Oldest, ..self.kubernetes_version("1.30") }
     }
 
     /// Sells every type of the bundled catalogue, and not just some twenty families.

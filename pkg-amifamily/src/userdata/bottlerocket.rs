@@ -73,7 +73,11 @@ fn merge(document: &mut Table, node: &Registration<'_>) -> Result<(), String> {
         let value = match &setting.value {
             registration::Value::Number(number) => (*number).into(),
             registration::Value::Switch(on) => (*on).into(),
-            registration::Value::Map(map, _) => map.clone().into(),
+            // Bottlerocket refuses 100%. The kubelet takes both that and 0% for "off".
+            registration::Value::Map(map, _) => {
+                let entries = map.iter().map(|(key, value)| (*key, if value == "100%" { "0%" } else { value }));
+                BTreeMap::from_iter(entries).into()
+            }
         };
         set(key, value);
     }

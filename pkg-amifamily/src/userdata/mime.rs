@@ -47,6 +47,20 @@ impl Part {
     pub(super) fn script(text: &str) -> Self {
         Self::new(SHELL_SCRIPT, &runnable(text))
     }
+
+    /// One of our scripts. cloud-init runs scripts in the order of their file names, and the user's must come first.
+    pub(super) fn last_script(name: &str, text: &str) -> Self {
+        let part = Self::script(text);
+        Self {
+            text: format!("Content-Disposition: attachment; filename=\"zzzz-mullion-{name}\"\n{}", part.text),
+            ..part
+        }
+    }
+
+    /// The part that reports the end of `postBootstrapScript`. A boothook runs at every boot, so that may reboot.
+    pub(super) fn report() -> Self {
+        Self::new("text/cloud-boothook", include_str!("scripts/report.sh"))
+    }
 }
 
 /// A script that Linux can execute, even if it was saved on Windows or names no interpreter.

@@ -10,6 +10,7 @@ mod nodeadm;
 mod powershell;
 mod registration;
 mod shell;
+mod startup;
 mod statements;
 mod values;
 
@@ -84,13 +85,23 @@ fn without_mark(text: Option<&str>) -> &str {
 impl Blueprint {
     /// The user data of the pool's nodes that have these numbers, as plain text. It holds nothing about one node.
     pub fn user_data(&self, cluster: &Cluster, numbers: KubeletNumbers) -> Result<String, UserDataError> {
-        let node = Registration::new(&self.settings, cluster, numbers);
+        let reports = self.settings.post_bootstrap.is_some();
+        match self.write(&Registration::new(&self.settings, cluster, numbers, reports)) {
+            // A script that fits without the report must keep its nodes launching.
+            Err(UserDataError::TooLarge(_)) if reports => {
+                self.write(&Registration::new(&self.settings, cluster, numbers, false))
+            }
+            written => written,
+        }
+    }
+
+    fn write(&self, node: &Registration<'_>) -> Result<String, UserDataError> {
         let text = match &self.format {
-            Format::PowerShell(_) if cluster.is_ipv6() => return Err(UserDataError::WindowsOnIpv6),
-            Format::PowerShell(scripts) => powershell::write(scripts, &node),
-            Format::Shell(parts) => shell::write(parts, &node),
-            Format::Nodeadm(parts) => nodeadm::write(parts, &node)?,
-            Format::Bottlerocket(table) => bottlerocket::write(table, &node)?,
+            Format::PowerShell(_) if node.cluster.is_ipv6() => return Err(UserDataError::WindowsOnIpv6),
+            Format::PowerShell(scripts) => powershell::write(scripts, node),
+            Format::Shell(parts) => shell::write(parts, node),
+            Format::Nodeadm(parts) => nodeadm::write(parts, node)?,
+            Format::Bottlerocket(table) => bottlerocket::write(table, node)?,
             Format::Untouched => self.settings.user_data.clone().unwrap_or_default(),
         };
         if text.len() > USER_DATA_LIMIT { Err(UserDataError::TooLarge(text.len())) } else { Ok(text) }

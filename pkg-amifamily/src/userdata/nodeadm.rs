@@ -33,6 +33,14 @@ pub(super) fn read(text: &str, kubelet: &mut Kubelet, raid0: &mut bool) -> Resul
                 "sets {flag}, so nodes would differ from the plan: set the Provisioner's {field} instead"
             ));
         }
+        if values::is_removed(flag) {
+            return Err(format!("sets {flag}, which {}", values::REMOVED));
+        }
+    }
+    if stated("/spec/kubelet/maxPodsExpression").any(|it| it.as_str().is_some_and(|text| !text.is_empty())) {
+        return Err("sets maxPodsExpression, which Mullion's own maxPods would override: set the template's \
+                    reservedENIs, or the Provisioner's kubeletConfiguration.maxPods or podsPerCore"
+            .to_owned());
     }
     adopt(&Vec::from_iter(stated("/spec/kubelet/config")), kubelet)?;
     *raid0 |= stated("/spec/instance/localStorage/strategy").next().is_some_and(|strategy| strategy == "RAID0");
@@ -118,7 +126,8 @@ pub(super) fn write(theirs: &[Part], node: &Registration<'_>) -> Result<String, 
     };
     let document = NodeConfig { api_version: "node.eks.aws/v1alpha1", kind: "NodeConfig", spec };
     let document = serde_saphyr::to_string(&document).map_err(|error| UserDataError::Unwritable(error.to_string()))?;
-    let mut ours: Vec<_> = node.settings.post_bootstrap.as_deref().map(after_nodeadm).into_iter().collect();
+    let mut ours = Vec::from_iter(node.reports.then(Part::report));
+    ours.extend(node.settings.post_bootstrap.as_deref().map(after_nodeadm));
     ours.push(Part::new(NODE_CONFIG, &document));
     Ok(mime::write(theirs, &ours))
 }
@@ -129,6 +138,6 @@ fn after_nodeadm(script: &str) -> Part {
     let script = STANDARD.encode(mime::runnable(without_mark(Some(script))));
     Part::script(&format!(
         "set -e\necho {script} | base64 -d >{PATH}\nchmod 700 {PATH}\n\
-         systemd-run --no-block --unit=mullion-post-bootstrap --property=After=nodeadm-run.service {PATH}\n"
+         systemd-run --no-block --unit=mullion-post-bootstrap --service-type=oneshot --property=After=nodeadm-run.service {PATH}\n"
     ))
 }

@@ -3,7 +3,7 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 
 use super::{
-    CALLS_BOOTSTRAP, Registration,
+    CALLS_BOOTSTRAP, Registration, startup,
     statements::{GROUP, statements},
     without_mark,
 };
@@ -29,7 +29,7 @@ impl Scripts {
             check(body, leads).map(|()| in_ascii(body)).map_err(|problem| SettingError::new(field, problem))
         };
         Ok(Self {
-            before: read(SettingError::USER_DATA, &settings.user_data, true)?,
+            before: read(SettingError::USER_DATA, &settings.user_data, !settings.reboot_before_join)?,
             after: read(SettingError::POST_BOOTSTRAP, &settings.post_bootstrap, false)?,
         })
     }
@@ -71,7 +71,8 @@ fn check(script: &str, leads: bool) -> Result<(), String> {
         CALLS_BOOTSTRAP
     } else if let Some(ending) = ending.filter(|_| leads) {
         return Err(format!(
-            "ends by exiting or rebooting at `{}`, so the bootstrap would never run: move that to postBootstrapScript",
+            "ends by exiting or rebooting at `{}`, so the bootstrap would never run: set rebootBeforeJoin, or \
+             move that to postBootstrapScript",
             ending.words[0]
         ));
     } else {
@@ -149,8 +150,16 @@ pub(super) fn write(scripts: &Scripts, node: &Registration<'_>) -> String {
     // The redirections bring warnings and verbose output into the launch agent's log.
     let bootstrap =
         format!(r#"& "$env:ProgramFiles\Amazon\EKS\Start-EKSBootstrap.ps1"{arguments} 3>&1 4>&1 5>&1 6>&1"#);
+    let after = if node.reports { startup::reported(&scripts.after) } else { scripts.after.clone() };
     // A blank line ends a statement that the user's last line left open with a backtick.
-    let steps: Vec<_> =
-        [&*scripts.before, &bootstrap, &scripts.after].into_iter().filter(|step| !step.is_empty()).collect();
-    format!("{OPEN}\n{}\n{CLOSE}\n", steps.join("\n\n"))
+    let in_turn = |steps: &[&str]| Vec::from_iter(steps.iter().copied().filter(|step| !step.is_empty())).join("\n\n");
+    let script = if node.settings.reboot_before_join {
+        startup::across_a_reboot(&scripts.before, &in_turn(&[&bootstrap, &after]))
+    } else if scripts.before.is_empty() {
+        in_turn(&[&bootstrap, &after])
+    } else {
+        // The bootstrap would inherit the user's strict mode, which it was not written for.
+        in_turn(&[&scripts.before, &format!("& {{\nSet-StrictMode -Off\n{bootstrap}\n}}"), &after])
+    };
+    format!("{OPEN}\n{script}\n{CLOSE}\n")
 }

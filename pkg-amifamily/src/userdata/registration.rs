@@ -31,10 +31,12 @@ pub(super) struct Registration<'a> {
     pub(super) dns: Vec<String>,
     pub(super) taints: Vec<Taint>,
     pub(super) kubelet: Vec<Setting>,
+    /// Whether the node says when its `postBootstrapScript` has ended.
+    pub(super) reports: bool,
 }
 
 impl<'a> Registration<'a> {
-    pub(super) fn new(settings: &'a Settings, cluster: &'a Cluster, numbers: KubeletNumbers) -> Self {
+    pub(super) fn new(settings: &'a Settings, cluster: &'a Cluster, numbers: KubeletNumbers, reports: bool) -> Self {
         let mut dns: Vec<_> = settings.kubelet.cluster_dns.iter().map(ToString::to_string).collect();
         if dns.is_empty() {
             dns.push(cluster.dns_address().to_string());
@@ -47,7 +49,7 @@ impl<'a> Registration<'a> {
         });
         taints.sort();
         taints.dedup();
-        Self { settings, cluster, dns, taints, kubelet: kubelet_settings(settings, numbers) }
+        Self { settings, cluster, dns, taints, kubelet: kubelet_settings(settings, numbers), reports }
     }
 
     pub(super) fn labels(&self) -> impl Iterator<Item = (&String, &String)> {
@@ -56,7 +58,8 @@ impl<'a> Registration<'a> {
 
     /// The flags that have no field in a KubeletConfiguration: the labels, and the user's own.
     pub(super) fn bare_flags(&self) -> Vec<String> {
-        let labels: Vec<_> = self.labels().map(|(key, value)| format!("{key}={value}")).collect();
+        let running = self.reports.then(|| format!("{}=running", names::POST_BOOTSTRAP));
+        let labels: Vec<_> = self.labels().map(|(key, value)| format!("{key}={value}")).chain(running).collect();
         let labels = (!labels.is_empty()).then(|| format!("--node-labels={}", labels.join(",")));
         labels.into_iter().chain(self.settings.extra_kubelet_flags.iter().cloned()).collect()
     }

@@ -62,7 +62,9 @@ pub(super) fn write(theirs: &[Part], node: &Registration<'_>) -> String {
     let options: String = options.iter().map(|(name, value)| format!(" \\\n  --{name} {}", quote(value))).collect();
     script += &format!("{BOOTSTRAP} {}{options}\n", quote(&cluster.name));
 
-    let mut ours = vec![Part::script(&script)];
-    ours.extend(node.settings.post_bootstrap.as_deref().map(|after| Part::script(without_mark(Some(after)))));
+    let mut ours = Vec::from_iter(node.reports.then(Part::report));
+    ours.push(Part::last_script("1-bootstrap", &script));
+    let after = node.settings.post_bootstrap.as_deref();
+    ours.extend(after.map(|after| Part::last_script("2-after", without_mark(Some(after)))));
     mime::write(theirs, &ours)
 }

@@ -20,6 +20,13 @@ const PLANNED_FLAGS: [(&str, &str); 9] = [
     ("--node-labels", "labels"),
 ];
 
+/// Flags that older guides give, and that no kubelet from 1.30 on knows.
+const REMOVED_FLAGS: &str = "add-dir-header allow-privileged alsologtostderr cni-bin-dir cni-cache-dir cni-conf-dir \
+    container-runtime docker-endpoint dynamic-config-dir image-pull-progress-deadline log-backtrace-at log-dir log-file \
+    log-file-max-size logtostderr network-plugin network-plugin-mtu non-masquerade-cidr one-output skip-headers \
+    skip-log-headers stderrthreshold";
+pub(super) const REMOVED: &str = "has been removed from the kubelet, and would stop it from starting: leave it out";
+
 /// Whether a kubelet may register with this label. It refuses to start with any other, so those are patched on later.
 ///
 /// ```
@@ -58,9 +65,17 @@ pub(crate) fn check_values(settings: &Settings) -> Vec<SettingError> {
 
 /// The Provisioner's field that must be used in place of this flag, if there is one.
 pub(super) fn planned_by(flag: &str) -> Option<&'static str> {
-    // The kubelet reads `_` in a flag's name as `-`.
-    let name = flag.split(['=', ' ']).next()?.replace('_', "-");
+    let name = name_of(flag);
     PLANNED_FLAGS.into_iter().find_map(|(planned, field)| (planned == name).then_some(field))
+}
+
+pub(super) fn is_removed(flag: &str) -> bool {
+    name_of(flag).strip_prefix("--").is_some_and(|name| REMOVED_FLAGS.split(' ').any(|removed| removed == name))
+}
+
+/// The kubelet reads `_` in a flag's name as `-`.
+fn name_of(flag: &str) -> String {
+    flag.split(['=', ' ']).next().unwrap_or_default().replace('_', "-")
 }
 
 fn check_flag(flag: &str, family: Family) -> Result<(), String> {
@@ -70,6 +85,9 @@ fn check_flag(flag: &str, family: Family) -> Result<(), String> {
     }
     if let Some(field) = planned_by(flag) {
         return Err(format!("would make nodes differ from the plan: set the Provisioner's {field} instead"));
+    }
+    if is_removed(flag) {
+        return Err(REMOVED.to_owned());
     }
     let special = match family {
         Family::Al2 | Family::Ubuntu => "\\$`",

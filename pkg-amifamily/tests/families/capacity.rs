@@ -136,7 +136,9 @@ fn the_nodes_own_disks_and_interfaces_come_off_its_volume_limit() {
 #[test]
 fn pods_are_stored_on_the_familys_disk_unless_told_otherwise() {
     let gib = |family, disks| {
-        size_with(Settings { disks, ..settings(family) }, "m5.large").unwrap().capacity.ephemeral_storage >> 30
+        let bytes = size_with(Settings { disks, ..settings(family) }, "m5.large").unwrap().capacity.ephemeral_storage;
+        // The file system takes 1% of the volume.
+        (bytes * 100 / 99 + 2 * MIB) >> 30
     };
     assert_eq!(gib("Windows2022", Disks::Default), 50);
     assert_eq!(gib("Windows2022", Disks::FromImage { root_gib: Some(80) }), 80);
@@ -147,8 +149,8 @@ fn pods_are_stored_on_the_familys_disk_unless_told_otherwise() {
 
     let striped = |name| size_with(Settings { raid0: true, ..settings("AL2023") }, name).unwrap().capacity;
     assert_eq!(striped("m5d.large").ephemeral_storage, 75_000_000_000);
-    assert_eq!(striped("m5.large").ephemeral_storage, 20 << 30);
-    assert_eq!(size("AL2023", "m5.large").allocatable.ephemeral_storage / MIB, 17 * 1024 - 1);
+    assert_eq!(striped("m5.large").ephemeral_storage, 20_275 * MIB);
+    assert_eq!(size("AL2023", "m5.large").allocatable.ephemeral_storage / MIB, 17_223);
 }
 
 #[test]

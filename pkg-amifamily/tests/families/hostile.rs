@@ -79,6 +79,7 @@ impl Case {
 
     fn bare_flags(&self) -> Vec<String> {
         let labels = format!("--node-labels={}={}", self.get(Field::LabelKey), self.get(Field::LabelValue));
+        let labels = labels + if self.field == Field::After { ",mullion.sh/post-bootstrap=running" } else { "" };
         [labels].into_iter().chain((self.field == Field::Flag).then(|| self.get(Field::Flag))).collect()
     }
 

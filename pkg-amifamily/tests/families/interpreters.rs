@@ -10,12 +10,17 @@ const BOOTSTRAP: &str = r"
 param([Parameter(Mandatory)][string]$EKSClusterName, [string]$APIServerEndpoint, [string]$Base64ClusterCA,
       [string]$KubeletExtraArgs, [string]$DNSClusterIP, [string]$ServiceCIDR, [string[]]$ExcludedSnatCIDRs)
 $global:Steps += [hashtable]$PSBoundParameters
+$null = $unset
 ";
 
 /// Reads each script as 5.1 does, in a single-byte code page, and refuses the operators that only 7 has.
 const DRIVER: &str = r"
 $ErrorActionPreference = 'Stop'
 $env:ProgramFiles = $PWD
+function New-ScheduledTaskTrigger { @{} }
+function New-ScheduledTaskAction {}
+function Register-ScheduledTask {}
+function Start-ScheduledTask {}
 $all = foreach ($file in Get-ChildItem scripts | Sort-Object Name) {
     $text = [Text.Encoding]::Latin1.GetString([IO.File]::ReadAllBytes($file))
     $tokens = $null

@@ -211,3 +211,62 @@ proptest::proptest! {
         }
     }
 }
+
+#[test]
+fn the_users_strict_mode_does_not_reach_the_bootstrap() {
+    let text = user_data(with("Windows", "Set-StrictMode -Version Latest")).unwrap();
+    assert_eq!(interpreters::powershell(&[text.clone(), text])[0].len(), 1);
+}
+
+#[test]
+fn our_scripts_sort_after_whatever_cloud_init_calls_the_users() {
+    let text = user_data(Settings { post_bootstrap: Some("date".into()), ..with("Ubuntu", "date") }).unwrap();
+    let archive = mailparse::parse_mail(text.as_bytes()).unwrap();
+    let ours = archive.subparts.iter().filter_map(|part| part.get_content_disposition().params.remove("filename"));
+    let names: Vec<_> = words(&["part-001", "runcmd", "userdata.txt", "zz-last.sh"]).into_iter().chain(ours).collect();
+    assert!(names.len() == 6 && names.is_sorted(), "{names:?}");
+}
+
+#[test]
+fn what_a_node_would_refuse_is_refused_before_a_launch() {
+    let mut negative = settings("Bottlerocket");
+    negative.kubelet.eviction_max_pod_grace_period = Some(-1);
+    let mut greedy = settings("AL2023");
+    greedy.kubelet.system_reserved.ephemeral_storage = "17Gi".parse().ok();
+    for (settings, expected) in [
+        (negative, "cannot be negative on Bottlerocket"),
+        (greedy.clone(), "more than the 20 GiB of /dev/xvda"),
+        (Settings { extra_kubelet_flags: words(&["--logtostderr=true"]), ..settings("Windows") }, "has been removed"),
+        (with("AL2023", &format!("{NODE_CONFIG}    flags: [--container_runtime=remote]")), "has been removed"),
+        (with("AL2023", &format!("{NODE_CONFIG}    maxPodsExpression: max_pods - 1")), "reservedENIs"),
+        (Settings { reboot_before_join: true, ..settings("AL2023") }, "rebootBeforeJoin: the AL2023 family"),
+    ] {
+        let error = user_data(settings).unwrap_err();
+        assert!(error.contains(expected), "{error}");
+    }
+    user_data(Settings { raid0: true, ..greedy }).unwrap();
+}
+
+#[test]
+fn bottlerocket_is_told_to_switch_a_signal_off_in_the_way_that_it_takes() {
+    let text = user_data(with("Bottlerocket", "settings.kubernetes.eviction-hard = {'nodefs.available' = '100%'}"));
+    let parsed = interpreters::parse("fromToml", &[text.unwrap()]);
+    assert_eq!(parsed[0]["settings"]["kubernetes"]["eviction-hard"]["nodefs.available"], "0%");
+}
+
+#[test]
+fn a_default_disk_is_planned_no_larger_than_real_nodes_report_it() {
+    for (family, real_gib) in [("AL2023", 16.93), ("Ubuntu", 15.5)] {
+        let size = Blueprint::new(settings(family)).unwrap().size(instance_type("m5.large"), false, None).unwrap();
+        let planned_gib = size.allocatable.ephemeral_storage as f64 / f64::from(1 << 30);
+        assert!((real_gib - 0.2..real_gib).contains(&planned_gib), "{family}: {planned_gib}");
+    }
+}
+
+#[test]
+fn a_script_that_leaves_no_room_for_the_report_launches_without_it() {
+    for (length, reports) in [(10, true), (USER_DATA_LIMIT - 1000, false)] {
+        let text = user_data(Settings { post_bootstrap: Some("#".repeat(length)), ..settings("Windows") }).unwrap();
+        assert_eq!(text.contains("mullion.sh/post-bootstrap"), reports);
+    }
+}

@@ -146,6 +146,10 @@ pub enum Reply {
     Instance(Option<Box<Instance>>),
     /// The answer to `Stop` and `Start`.
     Power(Power),
+    /// The answer to `CheckInstanceStatus`.
+    FailsStatusChecks(bool),
+    /// The answer to `ListImpairedZones`: their names or ids, each with a clause that says why.
+    ImpairedZones(BTreeMap<String, String>),
     /// The answer to `Plan`, and how long it took.
     Planned(Arc<Planned>, Duration),
 }

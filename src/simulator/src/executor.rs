@@ -70,6 +70,8 @@ impl Executor {
                 Ok(())
             }
             Step::RestartDeployment(meta, id) => world.restart_deployment(&meta, id),
+            Step::CheckInstanceStatus(_) => return Ok(Ok(Reply::FailsStatusChecks(false))),
+            Step::ListImpairedZones => return Ok(Ok(Reply::ImpairedZones(BTreeMap::new()))),
             Step::Check(precondition) if holds(&precondition, world)? => Ok(()),
             Step::Check(_) => Err(Failure::Superseded),
             Step::CreateMachine(machine) => world.machines.create(*machine, &mut world.api, world.clock),

@@ -21,7 +21,8 @@ pub(super) fn perform(account: &Account, endpoint: &str, action: &str, params: &
         return Err(Refusal::unknown_action(action));
     }
     let (currency, per_dollar) = account.currency();
-    let serving: &[_] = if currency == "CNY" { &["cn-northwest-1"] } else { &["us-east-1", "eu-central-1", "ap-south-1"] };
+    let serving: &[_] =
+        if currency == "CNY" { &["cn-northwest-1"] } else { &["us-east-1", "eu-central-1", "ap-south-1"] };
     let is_reachable = serving.contains(&endpoint) && !account.region.starts_with("us-gov-");
     require(is_reachable, "UnrecognizedClientException", "The security token included in the request is invalid")?;
     require(params["ServiceCode"] == "AmazonEC2", "InvalidParameterException", "Unknown service code")?;
@@ -32,9 +33,11 @@ pub(super) fn perform(account: &Account, endpoint: &str, action: &str, params: &
         })
     };
     let rows = account.types.values().flat_map(|kind| LICENCES.map(|licence| (kind, licence)));
-    let rows = rows.filter_map(|(kind, licence)| Some((attributes(kind, licence, account.region), price(kind, licence)?)));
+    let rows =
+        rows.filter_map(|(kind, licence)| Some((attributes(kind, licence, account.region), price(kind, licence)?)));
     let (rows, next) = page(rows.filter(|(attributes, _)| wanted(attributes)), params, 100)?;
-    let list: Vec<_> = rows.iter().map(|(attributes, price)| product(attributes, currency, price * per_dollar).to_string()).collect();
+    let list: Vec<_> =
+        rows.iter().map(|(attributes, price)| product(attributes, currency, price * per_dollar).to_string()).collect();
     Ok(json!({"FormatVersion": "aws_v1", "PriceList": list, "NextToken": next}))
 }
 
@@ -48,7 +51,11 @@ fn price(kind: &InstanceType, [system, _, model, software]: Licence) -> Option<f
     }
 }
 
-fn attributes<'a>(kind: &'a InstanceType, [system, operation, model, software]: Licence, region: &'a str) -> [(&'static str, &'a str); 11] {
+fn attributes<'a>(
+    kind: &'a InstanceType,
+    [system, operation, model, software]: Licence,
+    region: &'a str,
+) -> [(&'static str, &'a str); 11] {
     let metal = kind.facts.is_metal();
     [
         ("instanceType", &kind.name),

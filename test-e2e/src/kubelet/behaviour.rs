@@ -28,12 +28,14 @@ pub struct Behaviour {
     pub gets_addresses: bool,
     /// The memory that it registers with, in place of the type's size less 7%.
     pub memory_mib: Option<u64>,
-    /// The percentage of its disk that the file system leaves for files.
+    /// The percentage that it has of the disk space that such a node usually has.
     pub disk_percent: u32,
     /// Extended resources that agents advertise together with the accelerators.
     pub devices: Vec<(&'static str, u32)>,
     /// Labels that agents put on the node at that time.
     pub agent_labels: Vec<(&'static str, &'static str)>,
+    /// Whether its `postBootstrapScript`, if it has one, comes to an end.
+    pub script_ends: bool,
     /// What it reports.
     pub health: Health,
     /// How long an image takes to pull. The disk keeps it from then on.
@@ -61,6 +63,7 @@ impl Behaviour {
             disk_percent: 100,
             devices: Vec::new(),
             agent_labels: Vec::new(),
+            script_ends: true,
             health: Health::Ready,
             pull: Duration::ZERO,
             pod_start: Duration::ZERO,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 
 use super::{Behaviour, Bootstrap};
-use crate::cloud::Instance;
+use crate::cloud::{Instance, System};
 
 /// The resource that counts a Windows node's pod addresses.
 pub const ADDRESS: &str = "vpc.amazonaws.com/PrivateIPv4Address";
@@ -27,7 +27,9 @@ pub(super) fn at_registration(
         memory_mib.map_or(((f64::from(facts.memory_mib) - firmware) * 0.93).floor(), |given| given as f64) * MIB;
     let disk = match facts.local_nvme_gb {
         Some(gigabytes) if bootstrap.raid0 => f64::from(gigabytes) * 1e9,
-        _ => instance.pod_disk_gib() as f64 * 1024.0 * MIB,
+        // Of 20 GiB, real nodes report 18.3 on Ubuntu and 19.92 on Amazon Linux.
+        _ if instance.image.system == System::Ubuntu => (instance.pod_disk_gib() as f64 - 1.0) * 0.965 * 1024.0 * MIB,
+        _ => instance.pod_disk_gib() as f64 * 0.996 * 1024.0 * MIB,
     };
     let disk = (disk * f64::from(*disk_percent) / 100.0).floor();
     let huge_pages = bootstrap.given["kernel"]["sysctl"]["vm.nr_hugepages"].as_str().unwrap_or("0");

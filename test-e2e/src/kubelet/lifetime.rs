@@ -76,7 +76,7 @@ async fn bootstrap(kubelets: &Kubelets, instance: &Instance) -> Result<Bootstrap
 /// Keeps the Node true to the instance until that is stopped or terminated. A write that fails is tried again on the next round.
 async fn serve(kubelets: &Kubelets, instance: &Instance, node: &Registration) {
     let registered = Instant::now();
-    let (mut initialised, mut advertised) = (false, false);
+    let (mut initialised, mut advertised, mut script_ended) = (false, false, false);
     let (mut reported, mut boots, mut down_since) =
         ((instance.starts == 0).then_some((Health::Ready, 0)), instance.reboots, None);
     let is_on = |(now, _): &(Instance, Behaviour)| !now.stopped && now.starts == instance.starts;
@@ -92,6 +92,9 @@ async fn serve(kubelets: &Kubelets, instance: &Instance, node: &Registration) {
         kubelets.hosts.with(|hosts| hosts.insert(instance.node_name.clone(), host));
         if reported != Some((health, boots)) && node.report(health, boots + instance.starts).await.is_ok() {
             reported = Some((health, boots));
+        }
+        if !script_ended && behaviour.script_ends {
+            script_ended = node.end_script().await.is_ok();
         }
         if !initialised && registered.elapsed() >= INITIALISE_AFTER {
             initialised = node.initialise().await.is_ok();

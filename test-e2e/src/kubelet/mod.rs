@@ -2,6 +2,7 @@
 
 mod behaviour;
 mod capacity;
+mod identity;
 mod lifetime;
 mod node;
 mod pods;
@@ -14,7 +15,8 @@ use kube::Client;
 
 pub use self::behaviour::{Behaviour, Health};
 pub use self::capacity::ADDRESS;
-pub use self::user_data::Bootstrap;
+pub use self::identity::as_node;
+pub use self::user_data::{Bootstrap, Reader};
 use crate::cloud::{Cloud, Instance, Origin, System};
 use crate::shared::Shared;
 use crate::view::View;
@@ -27,7 +29,7 @@ type Rule = Box<dyn Fn(&Instance, &mut Behaviour) + Send>;
 pub struct Kubelets {
     client: Client,
     cloud: Cloud,
-    reader: user_data::Reader,
+    reader: Reader,
     rules: Shared<Vec<Rule>>,
     /// By instance id: what its user data came to, or why it did not join.
     bootstraps: Shared<BTreeMap<String, Result<Bootstrap, String>>>,
@@ -38,7 +40,7 @@ pub struct Kubelets {
 impl Kubelets {
     /// From now on, boots every instance that the controller launches.
     pub(crate) fn start(client: Client, cloud: Cloud, view: View, folder: &std::path::Path) -> Self {
-        let reader = user_data::Reader::new(folder);
+        let reader = Reader::new(folder);
         let (rules, bootstraps, hosts) = Default::default();
         let kubelets = Self { client, cloud, reader, rules, bootstraps, hosts };
         tokio::spawn(kubelets.clone().boot_new_instances());

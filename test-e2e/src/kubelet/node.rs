@@ -8,15 +8,18 @@ use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::{Api, Client};
 use serde_json::{Value, json};
 
-use super::{Behaviour, Bootstrap, Health, capacity};
+use super::{Behaviour, Bootstrap, Health, as_node, capacity};
 use crate::cloud::{Instance, REGION, System, zone_id};
 
+const POST_BOOTSTRAP: &str = "mullion.sh/post-bootstrap";
 const UNINITIALISED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
 /// One instance's Node.
 pub(super) struct Registration {
     client: Client,
     nodes: Api<Node>,
+    /// The same as the kubelet may use it.
+    own: Api<Node>,
     instance: Instance,
     node: Node,
     accelerators: BTreeMap<&'static str, String>,
@@ -57,11 +60,12 @@ impl Registration {
             },
         }))?;
         let accelerators = capacity::accelerators(instance, bootstrap);
-        Ok(Self { nodes: Api::all(client.clone()), client, instance: instance.clone(), node, accelerators })
+        let own = Api::all(as_node(&client, &instance.node_name));
+        Ok(Self { nodes: Api::all(client.clone()), own, client, instance: instance.clone(), node, accelerators })
     }
 
     pub async fn create(&self) -> Result<()> {
-        forgive(409, self.nodes.create(&PostParams::default(), &self.node).await)
+        forgive(409, self.own.create(&PostParams::default(), &self.node).await)
     }
 
     pub async fn delete(&self) -> Result<()> {
@@ -70,7 +74,16 @@ impl Registration {
 
     pub async fn report(&self, health: Health, boots: u32) -> Result<()> {
         let info = json!({"bootID": boot_id(&self.instance, boots)});
-        self.patch_status(json!({"conditions": [ready_condition(health)], "nodeInfo": info})).await
+        self.patch_status(&self.own, json!({"conditions": [ready_condition(health)], "nodeInfo": info})).await
+    }
+
+    /// Does what the user data does when its `postBootstrapScript` has ended.
+    pub async fn end_script(&self) -> Result<()> {
+        if !self.node.metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(POST_BOOTSTRAP)) {
+            return Ok(());
+        }
+        let patch = Patch::Merge(json!({"metadata": {"labels": {POST_BOOTSTRAP: "done"}}}));
+        forgive(404, self.own.patch(&self.instance.node_name, &PatchParams::default(), &patch).await)
     }
 
     /// Does the cloud provider's part: the id, the labels of place and type, and lifting its taint.
@@ -119,15 +132,15 @@ impl Registration {
             resources.insert(capacity::ADDRESS, addresses.to_string());
         }
         if !resources.is_empty() {
-            self.patch_status(json!({"capacity": resources, "allocatable": resources})).await?;
+            self.patch_status(&self.nodes, json!({"capacity": resources, "allocatable": resources})).await?;
         }
         Ok(true)
     }
 
     /// A kubelet whose Node has been deleted does not register again.
-    async fn patch_status(&self, status: Value) -> Result<()> {
+    async fn patch_status(&self, nodes: &Api<Node>, status: Value) -> Result<()> {
         let patch = Patch::Strategic(json!({"status": status}));
-        forgive(404, self.nodes.patch_status(&self.instance.node_name, &PatchParams::default(), &patch).await)
+        forgive(404, nodes.patch_status(&self.instance.node_name, &PatchParams::default(), &patch).await)
     }
 }
 

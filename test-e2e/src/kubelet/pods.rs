@@ -10,7 +10,7 @@ use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
-use super::{ADDRESS, Behaviour, Health, Kubelets};
+use super::{ADDRESS, Behaviour, Health, Kubelets, as_node};
 use crate::cloud::{System, WINDOWS_RELEASES};
 use crate::inspect::{Inspect, InspectPod};
 use crate::view::View;
@@ -111,7 +111,8 @@ fn can_start(spec: &PodSpec, system: System) -> bool {
 
 /// A failure is not reported: if the step is still due, it is taken again.
 async fn take(client: Client, pod: Arc<Pod>, step: Step) {
-    let pods = Api::<Pod>::namespaced(client, &pod.namespace().unwrap_or_default());
+    let pods =
+        Api::<Pod>::namespaced(as_node(&client, pod.node().unwrap_or_default()), &pod.namespace().unwrap_or_default());
     if step == Step::Stop {
         let only_this = Preconditions { uid: pod.uid(), resource_version: None };
         let _ = pods.delete(pod.name(), &DeleteParams::default().grace_period(0).preconditions(only_this)).await;

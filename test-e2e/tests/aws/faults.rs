@@ -148,7 +148,11 @@ async fn an_error_of_one_pool_sets_aside_that_pool_and_not_those_that_were_not_t
         let request = rig.prepare(&Pool::linux(), &["m5.large", "r5.large", "c5.large"]).await?;
         let (instance_types, zone) = (vec!["m5.large".to_owned()], Some(ZONES[0].to_owned()));
         let (cause, scopes) = failure(rig.aws.launch(&request, &FIRST).await)?;
-        assert_eq!(scopes, [Scope::Offerings { instance_types, zone, capacity_type: CapacityType::OnDemand }], "{code}");
+        assert_eq!(
+            scopes,
+            [Scope::Offerings { instance_types, zone, capacity_type: CapacityType::OnDemand }],
+            "{code}"
+        );
         assert_ne!(cause, FailureCause::Refused, "{code}");
     }
     Ok(())

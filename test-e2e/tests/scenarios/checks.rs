@@ -126,3 +126,24 @@ fn a_young_image_is_not_launched_and_drifts_nothing_until_it_is_old_enough() -> 
         bed.until_running("iis", 1).await.map(drop)
     })
 }
+
+#[test]
+fn a_type_that_eks_calls_unsupported_is_left_for_good() -> Result<()> {
+    Setup::default().env("ADDRESS_TIMEOUT", "8s").env("UNAVAILABLE_OFFERING_TTL", "2s").run(async |bed| {
+        bed.kubelets.rule(|instance, node| node.gets_addresses = instance.instance_type.name != "m5.large");
+        bed.apply(Pool::windows().types(&["m5.large", "r5.large"])).await?;
+        bed.apply(App::windows("iis", BUILD_2022).one_per_node()).await?;
+        let node = bed.until_some("a node joins", || bed.nodes().pop()).await?;
+        bed.apply(json!({
+            "apiVersion": "v1", "kind": "Event", "metadata": {"name": "unsupported"},
+            "involvedObject": {"kind": "Node", "name": node.name()}, "reason": "Unsupported", "type": "Warning",
+        }))
+        .await?;
+        bed.until_running("iis", 1).await?;
+        bed.scale("iis", 2).await?;
+        bed.until_running("iis", 2).await?;
+        let types: Vec<_> = bed.cloud.launched().into_iter().map(|it| it.instance_type.name).collect();
+        assert_eq!(types, ["m5.large", "r5.large", "r5.large"]);
+        Ok(())
+    })
+}

@@ -8,13 +8,24 @@ fn short_lived(pool: Pool) -> Pool {
 
 #[test]
 fn linux_and_two_windows_builds_get_their_own_nodes_which_go_when_empty() -> Result<()> {
-    scenario(async |bed| {
+    whole_cycle(Setup::default(), "v1.34.", json!({}))
+}
+
+#[test]
+fn the_same_holds_on_the_oldest_kubernetes() -> Result<()> {
+    let address = json!({"resources": {"limits": {names::POD_ADDRESS: 1}}});
+    whole_cycle(Setup::default().oldest_kubernetes(), "v1.30.", address)
+}
+
+fn whole_cycle(setup: Setup, version: &str, windows_container: serde_json::Value) -> Result<()> {
+    setup.run(async |bed| {
+        assert!(bed.client().apiserver_version().await?.git_version.starts_with(version));
         bed.apply(short_lived(Pool::linux())).await?;
         bed.apply(short_lived(Pool::new("windows-2019", "Windows2019"))).await?;
         bed.apply(short_lived(Pool::new("windows-2022", "Windows2022"))).await?;
         bed.apply(App::linux("api").replicas(2)).await?;
-        bed.apply(App::windows("legacy", BUILD_2019).replicas(2)).await?;
-        bed.apply(App::windows("iis", BUILD_2022).replicas(2)).await?;
+        bed.apply(App::windows("legacy", BUILD_2019).replicas(2).container(windows_container.clone())).await?;
+        bed.apply(App::windows("iis", BUILD_2022).replicas(2).container(windows_container)).await?;
 
         let expected =
             [("api", "linux", ""), ("legacy", "windows-2019", BUILD_2019), ("iis", "windows-2022", BUILD_2022)];
@@ -23,6 +34,7 @@ fn linux_and_two_windows_builds_get_their_own_nodes_which_go_when_empty() -> Res
                 let node = bed.node_of(&pod)?;
                 assert_eq!((node.label(names::PROVISIONER), node.label(names::WINDOWS_BUILD)), (pool, build));
                 assert_eq!(node.label(names::CAPACITY_TYPE), "on-demand");
+                assert_eq!(node.label(names::EBS_ZONE), node.label(names::ZONE));
             }
         }
         for instance in bed.cloud.launched() {

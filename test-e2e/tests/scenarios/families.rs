@@ -35,6 +35,8 @@ async fn booted(bed: &Bed, app: &str) -> Result<Instance> {
         let slack = if resource == names::MEMORY { real / 50 } else { 0 };
         assert!((real - slack..=real).contains(&planned.get(resource)), "{app}: {resource} is {real}: {planned:?}");
     }
+    let disk = node.allocatable(names::EPHEMERAL_STORAGE).unwrap_or("0").parse::<Quantity>()?.units();
+    assert!(planned.ephemeral_storage <= disk, "{app}: the disk is {disk}: {planned:?}");
     bed.cloud.instance(node.name())
 }
 
@@ -187,6 +189,43 @@ fn custom_images_boot_from_untouched_user_data_and_oversized_user_data_launches_
         let says_why = || condition(&bed.provisioner("wordy"), "Ready")["message"].to_string().contains("16 KB");
         bed.until("the oversized user data is reported", says_why).await?;
         assert_eq!(bed.cloud.launched().len(), 3);
+        Ok(())
+    })
+}
+
+#[test]
+fn a_type_is_not_launched_without_its_own_image_or_where_it_could_not_join() -> Result<()> {
+    Setup::default().controller_stopped().run(async |bed| {
+        bed.cloud.with(|account| {
+            account
+                .images
+                .retain(|image| !image.name.contains("x86_64-nvidia") && !image.name.contains("arm64-standard"));
+            let old = "2025-06-01T00:00:00Z".parse().unwrap_or_default();
+            account.images.iter_mut().filter(|it| it.system == System::Bottlerocket).for_each(|it| it.created = old);
+            account
+                .types
+                .values_mut()
+                .filter(|it| it.name == "c5.large")
+                .for_each(|it| std::sync::Arc::make_mut(&mut it.facts).hypervisor = "xen".into());
+            account.cluster.service_cidr = "fd00:1::/108".into();
+        });
+        bed.controller.start()?;
+        let types = [("g4dn.xlarge", "variant"), ("m6g.large", "variant"), ("c5.large", "IPv6")];
+        for (index, (name, why)) in types.into_iter().enumerate() {
+            let pool = format!("pool-{index}");
+            bed.apply(Pool::new(&pool, "AL2023").types(&[name]).require(names::ARCH, &["amd64", "arm64"])).await?;
+            bed.apply(App::linux(&pool).select(names::PROVISIONER, &pool)).await?;
+            let is_told = || {
+                bed.events("NoInstanceType")
+                    .iter()
+                    .any(|event| event.message.as_ref().is_some_and(|text| text.contains(name) && text.contains(why)))
+            };
+            bed.until("the pod is told why", is_told).await?;
+        }
+        let pids = json!({"kubeletConfiguration": {"systemReserved": {"pid": 1000}}});
+        bed.apply(Pool::new("old", "Bottlerocket").provisioner(pids)).await?;
+        bed.until("the pool is refused", || bed.provisioner("old").to_string().contains("October 2025")).await?;
+        assert_eq!(bed.cloud.launched().len(), 0);
         Ok(())
     })
 }

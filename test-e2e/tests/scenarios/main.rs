@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod bed;
+mod bootstrap;
 mod capacity;
 mod checks;
 mod command_line;
@@ -21,3 +22,5 @@ mod simulation;
 mod steering;
 mod unused_nodes;
 mod upkeep;
+mod witnesses;
+mod zones;

@@ -330,7 +330,7 @@ spec:
                 - windows
                 type: string
               postBootstrapScript:
-                description: "A script that runs after the bootstrap: PowerShell on Windows, shell on Linux. Not for Bottlerocket or `Custom`."
+                description: "A script that runs after the bootstrap, and that pods wait for: PowerShell on Windows, shell on Linux. Not for Bottlerocket or `Custom`."
                 type: string
               prePullImages:
                 description: >-
@@ -340,6 +340,11 @@ spec:
                   type: string
                 maxItems: 50
                 type: array
+              rebootBeforeJoin:
+                description: >-
+                  Reboot between `userData` and the bootstrap, as a domain join or a Windows
+                  feature needs. The script may reboot by itself. For the Windows families only.
+                type: boolean
               registrationTimeout:
                 description: >-
                   How long an instance has to become a usable node before it is replaced. Default

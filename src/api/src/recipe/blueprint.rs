@@ -24,6 +24,7 @@ pub(super) fn build(
         labels: labels.clone(),
         taints: provisioner.taints.iter().chain(&provisioner.startup_taints).map(NodeTaint::to_model).collect(),
         user_data: template.user_data.clone(),
+        reboot_before_join: template.reboot_before_join,
         post_bootstrap: template.post_bootstrap_script.clone(),
         extra_kubelet_flags: template.kubelet_extra_args.clone(),
         excluded_snat_cidrs: template.excluded_snat_cidrs.clone(),

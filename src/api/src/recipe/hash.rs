@@ -107,6 +107,7 @@ fn of_template(spec: &NodeTemplateSpec) -> Value {
         "detailedMonitoring": spec.detailed_monitoring.filter(|is_on| *is_on),
         "tags": pairs(&spec.tags),
         "userData": spec.user_data,
+        "rebootBeforeJoin": spec.reboot_before_join.then_some(true),
         "postBootstrapScript": spec.post_bootstrap_script,
         "kubeletExtraArgs": spec.kubelet_extra_args,
         "excludedSnatCIDRs": spec.excluded_snat_cidrs,

@@ -47,7 +47,8 @@ impl Recipe {
     pub fn pool_knowing(&self, surroundings: &Surroundings, learnt: &Learnt) -> Pool {
         let (spec, market) = (&self.provisioner.spec, surroundings.market);
         let sizing = Sizing::new(self, surroundings, learnt);
-        let (shapes, excluded) = shapes::list(&sizing, &self.requirements, &self.stock_lines(surroundings), surroundings);
+        let (shapes, excluded) =
+            shapes::list(&sizing, &self.requirements, &self.stock_lines(surroundings), surroundings);
         let subnet = |zone: &_| Subnet { id: String::new(), zone: Clone::clone(zone), free_addresses: None };
         Pool {
             name: self.name().to_owned(),

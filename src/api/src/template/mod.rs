@@ -129,7 +129,12 @@ pub struct NodeTemplateSpec {
     /// Runs before the bootstrap, or is merged with it, in the family's own format. `Custom` uses it untouched.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub user_data: Option<String>,
-    /// A script that runs after the bootstrap: PowerShell on Windows, shell on Linux. Not for Bottlerocket or `Custom`.
+    /// Reboot between `userData` and the bootstrap, as a domain join or a Windows feature needs. The script may reboot
+    /// by itself. For the Windows families only.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reboot_before_join: bool,
+    /// A script that runs after the bootstrap, and that pods wait for: PowerShell on Windows, shell on Linux. Not for
+    /// Bottlerocket or `Custom`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub post_bootstrap_script: Option<String>,
     /// More kubelet flags, each written as `--flag=value`. Not for Bottlerocket or `Custom`.

@@ -20,6 +20,11 @@ fn builds(pool: &Pool) -> Vec<&str> {
     Vec::from_iter(BTreeSet::from_iter(pool.shapes.iter().filter_map(|shape| shape.platform.windows_build.as_deref())))
 }
 
+/// The size of the volume that gives this capacity, of which the file system takes 1%.
+fn volume_gib(capacity: &mullion_model::Resources) -> i64 {
+    (capacity.ephemeral_storage as f64 / 0.99 / f64::from(1 << 30)).round() as i64
+}
+
 #[test]
 fn a_bare_provisioner_launches_recent_general_purpose_amd64_types_on_demand() {
     let pool = pool(&ours("", ""));
@@ -108,7 +113,7 @@ fn what_the_cluster_reports_replaces_the_estimates() {
     };
     let pool = recipe(&ours("", "amiFamily: Windows2022, inheritImageDisks: true")).pool(&surroundings);
     let capacity = &shape(&pool, "m5.large").unwrap().capacity;
-    assert_eq!((capacity.memory / MIB, capacity.addresses, capacity.ephemeral_storage >> 30), (7000, 144, 80));
+    assert_eq!((capacity.memory / MIB, capacity.addresses, volume_gib(capacity)), (7000, 144, 80));
 }
 
 #[test]
@@ -181,7 +186,7 @@ fn pods_get_the_root_volume_of_their_image_and_a_mapping_that_misses_it_is_warne
         let m5 = shape(&pool, "m5.large").unwrap();
         let billed = (m5.disk_price.micros() * 730 + 40_000) / 80_000;
         let codes = String::from_iter(definitions.offline_warnings(&offline()).iter().map(|finding| finding.code));
-        let found = (m5.capacity.ephemeral_storage >> 30, billed, codes.as_str());
+        let found = (volume_gib(&m5.capacity), billed, codes.as_str());
         assert_eq!(found, (pod_gib, billed_gib, warning), "{family} {device}");
     }
 }
@@ -192,7 +197,7 @@ fn the_root_device_that_ec2_reports_overrules_the_guess() {
     let recipe = recipe(&ours("", &format!("amiFamily: AL2023, amiSelector: {{'aws::ids': ami-1}}, {mapping}")));
     for (device, pod_gib) in [("/dev/sda1", 100), ("/dev/xvda", 20)] {
         let pool = recipe.pool(&Surroundings { image_root: Some((device, 20)), ..offline() });
-        assert_eq!(shape(&pool, "m5.large").unwrap().capacity.ephemeral_storage >> 30, pod_gib, "{device}");
+        assert_eq!(volume_gib(&shape(&pool, "m5.large").unwrap().capacity), pod_gib, "{device}");
     }
 }
 

@@ -55,7 +55,9 @@ pub(super) fn cause_of(code: &str, message: &str) -> FailureCause {
         | "UnfulfillableCapacity"
         | "ReservationCapacityExceeded"
         | "SpotMaxPriceTooLow" => FailureCause::NoCapacity,
-        "Unsupported" | "InvalidFleetConfiguration" | "UnsupportedOperation" | "VolumeTypeNotAvailableInZone" => FailureCause::Unsupported,
+        "Unsupported" | "InvalidFleetConfiguration" | "UnsupportedOperation" | "VolumeTypeNotAvailableInZone" => {
+            FailureCause::Unsupported
+        }
         // An account that may not launch spot at all is one with a spot quota of nothing.
         "VcpuLimitExceeded" | "InstanceLimitExceeded" | "MaxSpotInstanceCountExceeded" | FLEET_QUOTA | NO_SPOT_ROLE => {
             FailureCause::Quota

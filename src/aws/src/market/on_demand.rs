@@ -113,7 +113,10 @@ mod tests {
 
     #[test]
     fn a_product_gives_its_on_demand_price_unless_that_is_zero_or_unreadable() {
-        assert_eq!(read(&product("0.1880000000"), Currency::DOLLAR), Some(("m5.large".into(), Price::from_micros(188_000))));
+        assert_eq!(
+            read(&product("0.1880000000"), Currency::DOLLAR),
+            Some(("m5.large".into(), Price::from_micros(188_000)))
+        );
         for unusable in [product("0.0000000000"), product("free"), "{}".into()] {
             assert_eq!(read(&unusable, Currency::DOLLAR), None, "{unusable}");
         }

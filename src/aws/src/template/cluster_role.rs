@@ -44,7 +44,11 @@ impl AwsCloud {
         let inline = self.sdk.call("iam:ListRolePolicies", iam.list_role_policies().role_name(role).send()).await?;
         let lacks = format!("the cluster's role {role} lacks the policy {POLICY}");
         Ok(if inline.policy_names.is_empty() && attached.iter().all(|name| OTHERS.contains(&name.as_str())) {
-            failed(KIND, "NoVpcResourceController", format!("{lacks}, so Windows pods would get no addresses: attach it"))
+            failed(
+                KIND,
+                "NoVpcResourceController",
+                format!("{lacks}, so Windows pods would get no addresses: attach it"),
+            )
         } else {
             unknown(KIND, format!("{lacks}, and Windows pods get addresses only if another policy grants the same"))
         })

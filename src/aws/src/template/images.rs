@@ -53,7 +53,8 @@ impl AwsCloud {
         let is_pinned = spec.ami_release.as_deref().is_some_and(|release| release != "latest");
         let heeds_recalls = !is_pinned && spec.stock_family() != Family::Ubuntu;
         let is_recalled = |image: &ListedImage| heeds_recalls && image.deprecated;
-        let will_do = |image: &ListedImage| !is_recalled(image) && older_than(image.created_at, spec.minimum_image_age());
+        let will_do =
+            |image: &ListedImage| !is_recalled(image) && older_than(image.created_at, spec.minimum_image_age());
         let mut candidates = Vec::new();
         for ((line, (_, id)), newest) in lines.iter().zip(&named).zip(listed) {
             let mut found = Vec::from_iter(newest);

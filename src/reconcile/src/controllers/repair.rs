@@ -77,7 +77,8 @@ impl Controller for Repair {
             health.down.extend((!node.ready).then_some((machine, node.ready_changed)));
         }
         self.outages.0.retain(|name, _| pools.contains_key(name.as_str()));
-        let is_down = |name: &str| objects.machines.get(name).and_then(|it| objects.node_of(it)).is_some_and(|it| !it.ready);
+        let is_down =
+            |name: &str| objects.machines.get(name).and_then(|it| objects.node_of(it)).is_some_and(|it| !it.ready);
         self.status_checks.retain(|name, _| is_down(name));
         pools.into_iter().for_each(|(name, health)| self.repair(name, health, cx));
         let paused: Vec<_> =

@@ -9,7 +9,7 @@ use mullion_model::names;
 
 use super::context::{Context, Controller};
 use super::tasks::{Finished, Key, Task};
-use crate::effect::{Measurement, MachineEdit, Note, Step};
+use crate::effect::{MachineEdit, Measurement, Note, Step};
 use crate::event::Reply;
 use crate::state::nodes::NodeRecord;
 use crate::state::update::Update;
@@ -66,7 +66,8 @@ impl ZoneHealth {
         });
         let tainted = cx.objects.nodes.values().filter(|node| node.has_taint(SHIFT_TAINT));
         let by_taint = tainted.filter_map(|node| Some((zone_of(node)?, SHIFTED)));
-        let impairment = |(zone, why): (&str, &str)| (zone.to_owned(), Impairment { why: why.into(), is_declared: true });
+        let impairment =
+            |(zone, why): (&str, &str)| (zone.to_owned(), Impairment { why: why.into(), is_declared: true });
         by_aws.chain(by_taint).map(impairment).collect()
     }
 }
@@ -114,7 +115,8 @@ fn give_up_boots(cx: &mut Context) {
     let (state, zones) = (cx.state, &cx.state.zones);
     for machine in state.objects.machines.values().filter(|it| it.is_joining() && it.status.instance.is_some()) {
         let zone = machine.label(names::ZONE);
-        let Some((impairment, source)) = zones.impaired.get(zone).zip(state.pools.source(&machine.spec.provisioner)) else {
+        let Some((impairment, source)) = zones.impaired.get(zone).zip(state.pools.source(&machine.spec.provisioner))
+        else {
             continue;
         };
         let avoided = zones.avoided_by(&source.pool);

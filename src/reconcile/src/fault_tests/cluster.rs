@@ -120,7 +120,11 @@ impl World {
             .map(|it| &it.instance)
             .filter(|it| now >= after(it.launched_at, BOOT) && !self.cluster.joined.contains(&it.id));
         let is_cut_off = self.account.outage.cuts_off;
-        for instance in booted.filter(|it| !(self.cluster.nodes_stay_out || is_cut_off && it.zone == ZONE)).cloned().collect::<Vec<_>>() {
+        for instance in booted
+            .filter(|it| !(self.cluster.nodes_stay_out || is_cut_off && it.zone == ZONE))
+            .cloned()
+            .collect::<Vec<_>>()
+        {
             let addresses = if self.cluster.unaddressed.contains(&instance.instance_type.as_str()) { "0" } else { "9" };
             let memory = if instance.instance_type == "m5.large" { "7Gi" } else { "15Gi" };
             let cpu = self.cluster.cpu.unwrap_or("1500m");

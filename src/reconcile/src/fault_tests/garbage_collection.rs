@@ -96,12 +96,13 @@ fn a_silent_node_of_ours_without_a_provider_id_is_removed_and_no_other() {
         async |simulation| {
             for (name, taint, ready) in [
                 ("dead", "mullion.sh/unregistered", "Unknown"),
-                ("joining", "mullion.sh/unregistered", "True"),
+                ("joining", "mullion.sh/unregistered", "False"),
                 ("stranger", "other", "Unknown"),
             ] {
                 let mut world = simulation.world();
                 let spec = json!({"taints": [{"key": taint, "effect": "NoSchedule"}]});
-                let node = json!({"metadata": {"name": name}, "spec": spec, "status": {"conditions": world.readiness(ready)}});
+                let node =
+                    json!({"metadata": {"name": name}, "spec": spec, "status": {"conditions": world.readiness(ready)}});
                 world.objects.create("nodes", node).unwrap();
             }
             simulation.pass(10 * 60).await;

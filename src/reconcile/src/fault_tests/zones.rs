@@ -8,6 +8,10 @@ use super::faults::Faults;
 use super::scenario::scenario;
 use super::{Simulation, World, simulate};
 
+fn one_zone(world: &mut World) {
+    world.add_pool("windows", json!({"ttlSecondsAfterEmpty": 20}), json!({"registrationTimeout": "5m"}));
+}
+
 fn two_zones(world: &mut World) {
     world.account.has_two_zones = true;
     world.add_pool("windows", json!({"ttlSecondsAfterEmpty": 20}), json!({"registrationTimeout": "2m"}));
@@ -16,6 +20,12 @@ fn two_zones(world: &mut World) {
 impl Simulation {
     fn launched_zones(&self) -> Vec<String> {
         self.world().account.instances.iter().map(|it| it.instance.zone.clone()).collect()
+    }
+
+    /// Launches are spread over the zones, so the second comes only when the first has its nodes.
+    async fn add_zone(&self) {
+        self.world().account.has_two_zones = true;
+        self.pass(90).await;
     }
 
     async fn add_pod(&self) {
@@ -64,7 +74,7 @@ fn a_fault_in_every_zone_still_pauses_the_provisioner() {
 #[test]
 fn a_zonal_shift_moves_launches_at_once_and_pauses_moves_until_it_ends() {
     for by_taint in [false, true] {
-        scenario(two_zones, async |simulation| {
+        scenario(one_zone, async |simulation| {
             let shift = |is_on: bool| match by_taint {
                 true => simulation.set_taints(match is_on {
                     true => json!([{"key": "eks-arc-zonal-shift/impaired-zone", "effect": "NoSchedule"}]),
@@ -73,10 +83,10 @@ fn a_zonal_shift_moves_launches_at_once_and_pauses_moves_until_it_ends() {
                 false => simulation.world().account.outage.is_declared = is_on,
             };
             simulation.until_all_run().await;
-            simulation.pass(55).await;
             simulation.world().cluster.nodes_stay_out = true;
             simulation.world().cluster.replicas = 2;
             simulation.until("a second node boots", |world| world.live().count() == 2).await;
+            simulation.add_zone().await;
             shift(true);
             simulation.pass(if by_taint { 5 } else { 65 }).await;
             assert_eq!(simulation.launched_zones(), [ZONE, ZONE, OTHER_ZONE], "the boot is given up");
@@ -130,12 +140,12 @@ fn a_node_whose_status_checks_fail_is_repaired_before_one_that_is_only_silent() 
 
 /// Two nodes lose their zone. Their pods move, a node of the healthy zone is replaced, and the zone comes back.
 async fn story(simulation: &Simulation, outage: Outage) {
-    two_zones(&mut simulation.world());
+    one_zone(&mut simulation.world());
     simulation.world().cluster.replicas = 2;
     simulation.start_controller(FLAGS);
     let is_settled = |world: &World| world.running().count() == 2 && world.live().count() == 2;
     simulation.until("the pods run", |world| is_settled(world) && remembers_every_instance(world)).await;
-    simulation.pass(60).await;
+    simulation.add_zone().await;
     let first: Vec<_> = simulation.world().live().map(|instance| instance.id.clone()).collect();
     assert!(simulation.world().live().all(|instance| instance.zone == ZONE));
 
@@ -158,7 +168,11 @@ async fn story(simulation: &Simulation, outage: Outage) {
     simulation.delete("nodes", &node);
     simulation.until("it is terminated", |world| runs(world) && world.objects.get("nodes", &node).is_none()).await;
     assert!(simulation.world().live().all(|instance| instance.id != node));
-    assert!(simulation.launched_zones()[launched..].iter().all(|zone| zone == OTHER_ZONE), "{}", simulation.world().describe());
+    assert!(
+        simulation.launched_zones()[launched..].iter().all(|zone| zone == OTHER_ZONE),
+        "{}",
+        simulation.world().describe()
+    );
 
     simulation.world().account.outage = Outage::default();
     simulation.until("the empty nodes have gone", |world| is_settled(world) && remembers_every_instance(world)).await;

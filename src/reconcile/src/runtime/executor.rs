@@ -68,6 +68,10 @@ impl Executor {
             Step::CreatePod(pod) => pods::create(api, &pod).await?,
             Step::DeletePod(namespace, name) => pods::delete(api, &namespace, &name).await?,
             Step::RestartDeployment(meta, id) => api.restart_deployment(&meta, &id).await?,
+            Step::CheckInstanceStatus(id) => {
+                return Ok(Reply::FailsStatusChecks(cloud.fails_status_checks(&id).await?));
+            }
+            Step::ListImpairedZones => return Ok(Reply::ImpairedZones(cloud.impaired_zones().await?)),
             Step::Check(precondition) => self.holds(&precondition).await?.then_some(()).ok_or(Failure::Superseded)?,
             Step::CreateMachine(machine) => machines::create(api, &machine).await?,
             Step::EditMachine(machine, edit) => _ = machines::edit(api, &machine, &edit).await?,

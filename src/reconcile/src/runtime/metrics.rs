@@ -74,7 +74,7 @@ impl Metrics {
     }
 
     pub(crate) fn set_impaired_zones(&self, zones: &[String]) {
-        self.replace(&self.families.zone_impaired, zones.iter().map(|zone| ([zone.as_str()], 1)));
+        self.replace(&self.families.zone_impaired, zones.iter().map(|zone| ([zone.as_str()], 1.0)));
     }
 
     /// Records, by `[provisioner, activity]`, whether roll-outs or repairs are paused.

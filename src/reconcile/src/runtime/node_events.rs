@@ -15,6 +15,7 @@ pub(super) async fn has(api: &ApiServer, node: &str, reason: &str, since: Timest
     // Events about objects that have no namespace are kept in this one.
     let url = format!("{}?fieldSelector={selector}", Event::url_path(&(), Some("default")));
     let events: ObjectList<Event> = parse(&api.send(Lane::Objects, Method::GET, url, JSON, None).await?)?;
-    let mut times = events.iter().filter_map(|it| it.last_timestamp.as_ref().or(it.metadata.creation_timestamp.as_ref()));
+    let mut times =
+        events.iter().filter_map(|it| it.last_timestamp.as_ref().or(it.metadata.creation_timestamp.as_ref()));
     Ok(times.any(|time| time.0 >= since))
 }

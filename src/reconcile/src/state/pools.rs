@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kube::Resource;
-use mullion_amifamily::ImageTraits;
+use mullion_amifamily::{Family, ImageTraits};
 use mullion_api::provisioner::DeletionPolicy;
 use mullion_api::template::DeclaredCapacity;
 use mullion_api::{Fault, Learnt, Machine, Recipe, Surroundings};
@@ -19,6 +19,8 @@ use crate::account::{Region, ResolvedTemplate};
 use crate::effect::LaunchSource;
 
 const IMAGES_IN_A_REVISION: usize = 8;
+/// 1 October 2025.
+const BOTTLEROCKET_TAKES_PIDS: Timestamp = Timestamp::constant(1_759_276_800, 0);
 
 /// The pools, and what AWS and their own nodes have contributed to them.
 #[derive(Default)]
@@ -218,7 +220,16 @@ impl Built {
     fn fault(&self) -> Option<Cause> {
         let template = self.source.recipe.template_name();
         let failed = self.source.resolved.failure().map(|check| template_not_ready(template, &check.message));
-        failed.or_else(|| Some(Cause::new("UserDataRefused", self.user_data_fault.as_ref()?)))
+        let refused = || self.user_data_fault.clone().or_else(|| self.refusal_of_pids());
+        failed.or_else(|| Some(Cause::new("UserDataRefused", refused()?)))
+    }
+
+    fn refusal_of_pids(&self) -> Option<String> {
+        let blueprint = self.source.recipe.blueprint();
+        let old = self.source.resolved.images.iter().find(|image| image.created_at < BOTTLEROCKET_TAKES_PIDS)?;
+        (blueprint.family() == Family::Bottlerocket && blueprint.reserves_pids()).then(|| {
+            format!("image {} would refuse a reserved pid: use a Bottlerocket from October 2025 or later", old.name)
+        })
     }
 }
 

@@ -78,7 +78,8 @@ impl Zones {
             let zones = self.impaired.iter().filter(move |(_, it)| it.is_declared == is_declared);
             zones.map(|(zone, _)| (zone.as_str(), "ZoneImpaired"))
         };
-        let failed = self.failed_joins.iter().filter(|((owner, _), it)| *owner == pool.name && it.avoided_until.is_some());
+        let failed =
+            self.failed_joins.iter().filter(|((owner, _), it)| *owner == pool.name && it.avoided_until.is_some());
         let failed = failed.map(|((_, zone), _)| (zone.as_str(), "NodesDidNotJoin"));
         let mut avoided = BTreeMap::from_iter(impaired(true));
         for guessed in [Vec::from_iter(impaired(false)), failed.collect()] {
@@ -91,7 +92,8 @@ impl Zones {
     }
 
     pub(super) fn apply(&self, pool: &mut Pool) {
-        let avoid = |(zone, why): (&str, &str)| SetAside { zone: Some(zone.into()), why: why.into(), ..SetAside::default() };
+        let avoid =
+            |(zone, why): (&str, &str)| SetAside { zone: Some(zone.into()), why: why.into(), ..SetAside::default() };
         let avoided: Vec<_> = self.avoided_by(pool).into_iter().map(avoid).collect();
         pool.set_aside.extend(avoided);
         if !self.impaired.is_empty() {

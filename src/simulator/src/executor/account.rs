@@ -70,7 +70,7 @@ impl Account {
         let images = selection.images.iter().zip(1..).map(|(traits, number)| Image {
             id: format!("ami-{number}"),
             name: format!("simulated-{number}"),
-            created_at: Timestamp::UNIX_EPOCH,
+            created_at: Timestamp::MAX,
             traits: *traits,
             root: None,
         });
@@ -92,8 +92,12 @@ impl Selection {
             *needs_uefi.entry((shape.instance_type.arch, release)).or_insert(true) &= shape.instance_type.uefi;
         }
         let variants = |((arch, release), needs_uefi)| {
-            [Drivers::None, Drivers::Nvidia, Drivers::Neuron, Drivers::Both]
-                .map(|drivers| ImageTraits { arch, drivers, release, needs_uefi })
+            [Drivers::None, Drivers::Nvidia, Drivers::Neuron, Drivers::Both].map(|drivers| ImageTraits {
+                arch,
+                drivers,
+                release,
+                needs_uefi,
+            })
         };
         self.images.extend(needs_uefi.into_iter().flat_map(variants));
     }

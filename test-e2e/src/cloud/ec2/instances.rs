@@ -28,7 +28,9 @@ pub(super) fn describe(account: &Account, params: &Value) -> Reply {
     let fails = |zone: &str| account.listings(zone) == Listings::Fail;
     let is_named = !params["InstanceId"].is_null();
     if found.iter().any(|each| fails(&each.zone)) || (!is_named && account.zones.keys().any(|zone| fails(zone))) {
-        return Err(Refusal::new("Unavailable", "The service is unavailable. Please try again shortly.").with_status(503));
+        return Err(
+            Refusal::new("Unavailable", "The service is unavailable. Please try again shortly.").with_status(503)
+        );
     }
     found.retain(|each| {
         let token = each.client_token.as_deref().unwrap_or_default();

@@ -11,6 +11,6 @@ param(
     [string[]]$ExcludedSnatCIDRs
 )
 $record = "$env:ProgramFiles/parameters.json"
-if (Test-Path $record) { throw 'The services already exist.' }
+if (Test-Path $record) { Remove-Item $record; throw 'The services already exist, and are now broken.' }
 $PSBoundParameters | ConvertTo-Json | Set-Content $record
 'Bootstrapped'

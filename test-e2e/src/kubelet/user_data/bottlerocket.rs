@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::flags::taint;
@@ -15,6 +15,9 @@ pub(super) fn read(user_data: &str) -> Result<Bootstrap> {
     let taints: BTreeMap<String, Vec<String>> = typed(&settings["node-taints"])?;
     let taints =
         taints.iter().flat_map(|(key, entries)| entries.iter().map(move |entry| taint(&format!("{key}={entry}"))));
+    let thresholds = ["eviction-hard", "eviction-soft"].map(|key| settings[key].to_string());
+    ensure!(!thresholds.concat().contains("\"100%"), "a threshold must be below 100%");
+    ensure!(settings["eviction-max-pod-grace-period"].as_i64().unwrap_or(0) >= 0, "a grace period is negative");
     let dns = &settings["cluster-dns-ip"];
     Ok(Bootstrap {
         cluster_name: needed("cluster-name")?,

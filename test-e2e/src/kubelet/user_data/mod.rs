@@ -60,16 +60,18 @@ type Outcomes = HashMap<(System, String), Result<Bootstrap, String>>;
 
 /// Reads user data, once for each text and one text at a time, since starting PowerShell is dear.
 #[derive(Clone)]
-pub(super) struct Reader {
+pub struct Reader {
     folder: PathBuf,
     outcomes: Arc<Mutex<Outcomes>>,
 }
 
 impl Reader {
+    /// A reader that runs scripts in this folder.
     pub fn new(folder: &Path) -> Self {
         Self { folder: folder.to_owned(), outcomes: Arc::default() }
     }
 
+    /// What an image would make of this text, or why its node would not join.
     pub async fn read(&self, system: System, text: String) -> Result<Bootstrap> {
         let mut outcomes = self.outcomes.lock().await;
         let key = (system, text);

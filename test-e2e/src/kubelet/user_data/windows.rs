@@ -14,10 +14,16 @@ pub(super) async fn run(user_data: &str, root: &Path) -> Result<Bootstrap> {
     std::fs::write(folder.join("Start-EKSBootstrap.ps1"), include_str!("Start-EKSBootstrap.ps1"))?;
     std::fs::write(root.join("launch-agent.ps1"), include_str!("launch-agent.ps1"))?;
     std::fs::write(root.join("user-data.ps1"), block(user_data)?)?;
-    let mut pwsh = tool("pwsh")?;
-    pwsh.args(["-NoLogo", "-NoProfile", "-NonInteractive", "-File", "launch-agent.ps1"]).current_dir(root);
-    pwsh.envs(["HOME", "ProgramFiles", "ProgramData", "TEMP"].map(|name| (name, root)));
-    let printed = output(pwsh).await;
+    let boot = async |options: &[&str]| {
+        let mut pwsh = tool("pwsh")?;
+        pwsh.args(["-NoLogo", "-NoProfile", "-NonInteractive", "-File", "launch-agent.ps1"]).args(options);
+        pwsh.current_dir(root).envs(["HOME", "ProgramFiles", "ProgramData", "TEMP"].map(|name| (name, root)));
+        output(pwsh).await
+    };
+    let mut printed = boot(&[]).await;
+    if root.join("rebooted").exists() && root.join("startup").exists() && !root.join("parameters.json").exists() {
+        printed = boot(&["-Rebooted"]).await.map(|later| format!("{}(reboot)\n{later}", printed.unwrap_or_default()));
+    }
     let parameters =
         std::fs::read(root.join("parameters.json")).with_context(|| format!("no bootstrap: {printed:?}"))?;
     let given: Value = serde_json::from_slice(&parameters)?;

@@ -72,8 +72,9 @@ pub(super) fn judge(
     let missing: Vec<_> = unheard(objects).filter(|it| it.instance_id().is_some_and(|id| !live.contains(id))).collect();
     // Many instances missing from an empty listing say more about the listing than about them.
     let credible = !listing.is_empty() || missing.len() == 1;
-    verdicts.extend(missing.into_iter().map(|machine| {
-        Verdict::LookUp { machine: machine.clone(), absence_counts: credible && absence_counts(state, machine, now) }
+    verdicts.extend(missing.into_iter().map(|machine| Verdict::LookUp {
+        machine: machine.clone(),
+        absence_counts: credible && absence_counts(state, machine, now),
     }));
 
     // Someone has deleted the Node, and no Machine is left to take our finalizer off it.

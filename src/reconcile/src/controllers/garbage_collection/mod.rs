@@ -77,7 +77,8 @@ impl Controller for GarbageCollection {
             && self.last_listing.is_none_or(|last| cx.now.has_waited(last, interval))
         {
             (self.is_hurried, self.last_listing) = (false, Some(cx.now.time()));
-            self.listing = Some(cx.start(Task::new(Key::GarbageCollection, "cannot list instances", [Step::ListInstances])));
+            self.listing =
+                Some(cx.start(Task::new(Key::GarbageCollection, "cannot list instances", [Step::ListInstances])));
         }
     }
 }

@@ -25,7 +25,8 @@ pub(super) fn next(machine: &Machine, observed: &Observed, settings: &Settings, 
     let Some(node) = observed.node else { return await_node(machine, observed, settings, now) };
     if runs_its_script(node) && !now.has_waited(node.node.created, settings.post_bootstrap_timeout) {
         let known = status.conditions.get(Stage::Registered.as_str());
-        let cause = Cause::new("AwaitingPostBootstrapScript", "the node has not said that its postBootstrapScript is done");
+        let cause =
+            Cause::new("AwaitingPostBootstrapScript", "the node has not said that its postBootstrapScript is done");
         return known.is_none().then_some(Action::Await(Stage::Registered, cause));
     }
     if node.has_taint(names::UNREGISTERED_TAINT) || !node.has_finalizer() {
