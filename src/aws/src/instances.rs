@@ -41,7 +41,7 @@ impl AwsCloud {
     }
 
     /// While a zone is disrupted, EC2 answers only requests that name their instances, and a filter does not count.
-    async fn describe_instance(&self, id: &str) -> Result<Option<ec2::Instance>, CloudError> {
+    pub(crate) async fn describe_instance(&self, id: &str) -> Result<Option<ec2::Instance>, CloudError> {
         let reply = self.sdk.call(DESCRIBE, self.sdk.ec2.describe_instances().instance_ids(id).send()).await;
         let reservations = reply.tolerate(NO_SUCH_INSTANCE)?.and_then(|reply| reply.reservations).unwrap_or_default();
         Ok(reservations.into_iter().filter_map(|it| it.instances).flatten().find(|it| it.instance_id() == Some(id)))

@@ -4,7 +4,7 @@ use aws_sdk_ec2::types::{self as ec2, InstanceStateName};
 use mullion_reconcile::cloud::{CloudError, Power};
 
 use crate::AwsCloud;
-use crate::sdk::{filter, incomplete};
+use crate::sdk::incomplete;
 
 impl AwsCloud {
     pub(crate) async fn stop_if_ours(&self, id: &str) -> Result<Power, CloudError> {
@@ -28,8 +28,7 @@ impl AwsCloud {
     }
 
     async fn power_if_ours(&self, id: &str) -> Result<Power, CloudError> {
-        let read = |it: &ec2::Instance| (it.instance_id() == Some(id)).then(|| (power(it), self.if_ours(it).is_some()));
-        match self.describe_instances(vec![filter("instance-id", [id])], read).await?.pop() {
+        match self.describe_instance(id).await?.map(|it| (power(&it), self.if_ours(&it).is_some())) {
             Some((power, is_ours)) if is_ours || power == Power::Gone => Ok(power),
             Some(_) => Err(CloudError::NotOurs(id.to_owned())),
             None => Err(incomplete("ec2:DescribeInstances", format!("no instance {id} is listed"))),
