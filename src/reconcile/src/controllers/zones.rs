@@ -82,7 +82,9 @@ fn silent_zone(cx: &Context) -> Option<(String, Impairment)> {
     for node in objects.nodes.values().filter(|node| node.silent && !node.is_deleted()) {
         // Only the Machines say which nodes are down on purpose, or have lost their instance.
         let Some(machine) = objects.machine_of(node) else { continue };
-        let is_expected = machine.spec.drain || machine.is_parked() || machine.status.conditions.get(Stage::Terminated.as_str()).is_some();
+        let is_expected = machine.spec.drain
+            || machine.is_parked()
+            || machine.status.conditions.get(Stage::Terminated.as_str()).is_some();
         let has_lasted = |span| cx.now.has_waited(node.ready_changed, span);
         if machine.is_usable() && !is_expected && has_lasted(cx.settings.zone_silence) && !has_lasted(LONGEST_GUESS) {
             *silent.entry(machine.label(names::ZONE)).or_default() += 1;
@@ -113,7 +115,9 @@ fn report(impaired: &BTreeMap<String, Impairment>, cx: &mut Context) {
 /// Frees the pods that wait for a node in an impaired zone, so that they need not wait for its time-out too.
 fn give_up_boots(cx: &mut Context) {
     let (state, zones) = (cx.state, &cx.state.zones);
-    for machine in state.objects.machines.values().filter(|it| it.is_joining() && !it.is_parked() && it.instance_id().is_some()) {
+    for machine in
+        state.objects.machines.values().filter(|it| it.is_joining() && !it.is_parked() && it.instance_id().is_some())
+    {
         let zone = machine.label(names::ZONE);
         let Some((impairment, source)) = zones.impaired.get(zone).zip(state.pools.source(&machine.spec.provisioner))
         else {

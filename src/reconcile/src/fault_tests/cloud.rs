@@ -122,15 +122,14 @@ impl World {
 
     fn listed(&self) -> impl Iterator<Item = Instance> {
         let now = self.clock.now();
-        let shown = self.account.instances.iter().filter(|it| !self.account.outage.hides_instances || it.instance.zone != ZONE);
-        shown.filter(move |it| it.listed_from <= now && !self.account.lists_nothing).map(
-            move |it| {
-                let ending = |at| {
-                    if now < after(at, SHUTDOWN) { InstanceState::ShuttingDown } else { InstanceState::Terminated }
-                };
-                Instance { state: it.terminated.map_or(self.listed_state(it), ending), ..it.instance.clone() }
-            },
-        )
+        let shown =
+            self.account.instances.iter().filter(|it| !self.account.outage.hides_instances || it.instance.zone != ZONE);
+        shown.filter(move |it| it.listed_from <= now && !self.account.lists_nothing).map(move |it| {
+            let ending = |at| {
+                if now < after(at, SHUTDOWN) { InstanceState::ShuttingDown } else { InstanceState::Terminated }
+            };
+            Instance { state: it.terminated.map_or(self.listed_state(it), ending), ..it.instance.clone() }
+        })
     }
 
     fn launch(&mut self, request: LaunchRequest, token: String, machine: &str, uid: &str) -> LaunchOutcome {

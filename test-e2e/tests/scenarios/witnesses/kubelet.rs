@@ -12,6 +12,7 @@ use mullion_e2e::process::tool;
 use mullion_model::{Effect, Taint};
 use serde_json::Value;
 
+use super::runtime;
 use crate::bootstrap::{settings, user_data};
 
 /// The unknown option stops it at the first step after it has logged `nodeConfig`, before it sets anything up.
@@ -21,29 +22,11 @@ const CONFINED: &str = "--root-dir=root --cert-dir=root --enable-server=false --
     --topology-manager-policy=best-effort --topology-manager-policy-options=stop-here=true";
 const STOPPED: &str = "stop-here";
 
-/// A container runtime that answers every call with an empty message.
-async fn serve_runtime(listener: tokio::net::UnixListener) -> Result<()> {
-    loop {
-        let (stream, _) = listener.accept().await?;
-        tokio::spawn(async move {
-            let mut connection = h2::server::handshake(stream).await?;
-            while let Some(call) = connection.accept().await {
-                let head = http::Response::builder().header("content-type", "application/grpc").body(())?;
-                let (_request, mut respond) = call?;
-                let mut reply = respond.send_response(head, false)?;
-                reply.send_data(axum::body::Bytes::from_static(&[0; 5]), false)?;
-                reply.send_trailers([("grpc-status".parse::<http::HeaderName>()?, 0.into())].into_iter().collect())?;
-            }
-            anyhow::Ok(())
-        });
-    }
-}
-
 /// What the kubelet logs, given these flags and this KubeletConfiguration.
 async fn kubelet(release: Release, flags: &[String], mut config: Value) -> Result<String> {
     let folder = tempfile::tempdir()?;
     let socket = folder.path().join("runtime");
-    let runtime = tokio::spawn(serve_runtime(tokio::net::UnixListener::bind(&socket)?));
+    let runtime = tokio::spawn(runtime::serve(tokio::net::UnixListener::bind(&socket)?));
     (config["apiVersion"], config["kind"]) = (json!("kubelet.config.k8s.io/v1beta1"), json!("KubeletConfiguration"));
     std::fs::write(folder.path().join("config.json"), config.to_string())?;
     let mut command = tool("unshare")?;
@@ -54,7 +37,8 @@ async fn kubelet(release: Release, flags: &[String], mut config: Value) -> Resul
     let mut command = tokio::process::Command::from(command);
     let done = tokio::time::timeout(Duration::from_secs(120), command.kill_on_drop(true).output()).await??;
     runtime.abort();
-    Ok(String::from_utf8_lossy(&done.stderr).into_owned())
+    let log = String::from_utf8_lossy(&done.stderr);
+    Ok(Vec::from_iter(log.lines().filter(|line| !line.contains("has been deprecated"))).join("\n"))
 }
 
 fn every_setting(family: &str) -> Result<Settings> {
