@@ -37,7 +37,7 @@ pub(super) struct Provisioning {
     /// When the batch of a pool that gathers its pods for longer closes.
     held_until: Option<Timestamp>,
     cadence: Cadence,
-    /// Whether a Provisioner or template has been edited since the planner was last asked.
+    /// Whether a Provisioner or template has been edited, or a Machine has turned up, since the planner was last asked.
     is_plan_outdated: bool,
     has_unplaced_pods: bool,
     trials: Trials,
@@ -59,6 +59,8 @@ impl Controller for Provisioning {
                 self.streaks.forgive_all(cx);
             }
             Change::PlanWanted => self.batch.hurry(cx.now),
+            // The reply to its creation was lost, and its pods may be in the plan a second time.
+            Change::Machine(_, None) => self.is_plan_outdated |= !cx.tasks.holds(&Key::Creation),
             Change::Machine(name, Some(old)) => match cx.objects.machines.get(name) {
                 Some(new) if new.is_leaving() && !old.is_leaving() => self.batch.hurry(cx.now),
                 Some(_) => {}
