@@ -132,6 +132,13 @@ def columns(name: str, info: Json) -> Json:
     }
 
 
+def cpu_line(name: str, info: Json) -> str:
+    """One type's line of `cpus.txt`: nested virtualisation, valid threads per core, and valid core counts."""
+    nests = int("nested-virtualization" in info["ProcessorInfo"].get("SupportedFeatures", []))
+    threads, cores = (info["VCpuInfo"].get(key, []) for key in ("ValidThreadsPerCore", "ValidCores"))
+    return f"{name} {nests} {','.join(map(str, threads))} {','.join(map(str, cores))}"
+
+
 class Estimator:
     """Linux on-demand prices, cleaned of Libcloud's zeros and dedicated-tenancy prices."""
 
@@ -208,6 +215,7 @@ def main() -> None:
         rows = [columns(name, info) for name, info in types.items()]
         cells = (",".join("" if cell is None else str(cell) for cell in row.values()) for row in rows)
         write("types.csv", [",".join(rows[0]), *cells])
+        write("cpus.txt", [cpu_line(name, info) for name, info in types.items() if architecture(info) == "amd64"])
 
         pricing = json.loads(libcloud.read("libcloud/data/pricing.json"))
         estimator = Estimator(pricing["compute"]["ec2_linux"], types)

@@ -53,6 +53,7 @@ Resources:
             Effect: Allow
             Action:
               - ec2:DescribeAvailabilityZones
+              - ec2:DescribeCapacityReservations
               - ec2:DescribeFleets
               - ec2:DescribeImages
               - ec2:DescribeInstanceStatus
@@ -96,6 +97,7 @@ Resources:
             Resource:
               - Fn::Sub: "arn:${AWS::Partition}:ec2:${AWS::Region}::image/*"
               - Fn::Sub: "arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*"
+              - Fn::Sub: "arn:${AWS::Partition}:ec2:${AWS::Region}:*:capacity-reservation/*"
               - Fn::Sub: "arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*"
               - Fn::Sub: "arn:${AWS::Partition}:ec2:${AWS::Region}:*:subnet/*"
               - Fn::Sub: "arn:${AWS::Partition}:ec2:${AWS::Region}:*:spot-instances-request/*"

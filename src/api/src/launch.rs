@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LaunchRequest {
-    /// `on-demand` or `spot`.
+    /// `on-demand`, `spot` or `reserved`.
     pub capacity_type: String,
     /// The launch templates, each with the choices that it serves.
     pub templates: Vec<LaunchTemplate>,

@@ -13,6 +13,7 @@ pub mod provisioner;
 pub mod template;
 pub mod upkeep;
 
+mod commitment;
 mod condition;
 mod definitions;
 mod fault;
@@ -21,11 +22,12 @@ mod scalar;
 mod sheet;
 mod validate;
 
+pub use commitment::{Commitment, CommitmentSpec};
 pub use condition::{Condition, Conditions, Truth};
 pub use definitions::{ConvertError, Definitions, Finding, Object, Severity};
 pub use fault::Fault;
 pub use machine::Machine;
 pub use provisioner::{Provisioner, ProvisionerSpec, ProvisionerStatus};
 pub use recipe::{Current, Drifted, Hashes, Learnt, Recipe, RecipeFaults, Surroundings};
-pub use scalar::{Amount, Period, Share};
+pub use scalar::{Amount, Decimal, Period, Share};
 pub use template::{NodeTemplate, NodeTemplateSpec, NodeTemplateStatus};

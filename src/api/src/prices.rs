@@ -1,5 +1,7 @@
 //! The price sheet of `--prices`, as a script writes it or as a spreadsheet saves it.
 
+mod adjustments;
+
 use std::borrow::Cow;
 use std::collections::hash_map::Entry;
 use std::io::Read;
@@ -10,6 +12,7 @@ use mullion_model::catalogue::ListedPrice;
 use mullion_model::{CapacityType, Os, Price};
 use rustc_hash::FxHashMap;
 
+pub use self::adjustments::Adjustments;
 use crate::manifest::{Diagnostic, Diagnostics, Location, limits, not_one_of, quoted};
 use crate::sheet::{BadCell, Sheet, letters, read_text};
 
@@ -87,25 +90,33 @@ fn is_note(sheet: &Sheet<'_>, row: &StringRecord) -> bool {
 
 /// `None` for a row that says that there is no price.
 fn price(sheet: &Sheet<'_>, row: &StringRecord, has_points: bool) -> Result<Option<ListedPrice>, BadCell> {
+    let (instance_type, os, capacity_type) = (instance_type(sheet, row)?, os(sheet, row)?, capacity_type(sheet, row)?);
+    let price = dollars(sheet.cell(row, 3), has_points).map_err(|message| (3, message))?;
+    Ok(price.map(|price| ListedPrice { instance_type, os, capacity_type, price }))
+}
+
+fn instance_type(sheet: &Sheet<'_>, row: &StringRecord) -> Result<String, BadCell> {
     if sheet.overflows(row) {
         return Err((3, "the row has more cells than the header; write decimals with a point, as in 0.188".into()));
     }
-    let instance_type = sheet.cell(row, 0).to_ascii_lowercase();
-    if instance_type.is_empty() {
-        return Err((0, "an instance type is required".into()));
+    let name = Some(sheet.cell(row, 0).to_ascii_lowercase()).filter(|name| !name.is_empty());
+    name.ok_or_else(|| (0, "an instance type is required".into()))
+}
+
+fn os(sheet: &Sheet<'_>, row: &StringRecord) -> Result<Os, BadCell> {
+    match &*letters(sheet.cell(row, 1)) {
+        "linux" | "linuxunix" => Ok(Os::Linux),
+        "windows" => Ok(Os::Windows),
+        _ => Err((1, not_one_of(sheet.cell(row, 1), &["linux", "windows"]))),
     }
-    let os = match &*letters(sheet.cell(row, 1)) {
-        "linux" | "linuxunix" => Os::Linux,
-        "windows" => Os::Windows,
-        _ => return Err((1, not_one_of(sheet.cell(row, 1), &["linux", "windows"]))),
-    };
-    let capacity_type = match &*letters(sheet.cell(row, 2)) {
-        "ondemand" => CapacityType::OnDemand,
-        "spot" => CapacityType::Spot,
-        _ => return Err((2, not_one_of(sheet.cell(row, 2), &["on-demand", "spot"]))),
-    };
-    let price = dollars(sheet.cell(row, 3), has_points).map_err(|message| (3, message))?;
-    Ok(price.map(|price| ListedPrice { instance_type, os, capacity_type, price }))
+}
+
+fn capacity_type(sheet: &Sheet<'_>, row: &StringRecord) -> Result<CapacityType, BadCell> {
+    match &*letters(sheet.cell(row, 2)) {
+        "ondemand" => Ok(CapacityType::OnDemand),
+        "spot" => Ok(CapacityType::Spot),
+        _ => Err((2, not_one_of(sheet.cell(row, 2), &["on-demand", "spot"]))),
+    }
 }
 
 /// A comma is the decimal mark only in a sheet where no price has a point; elsewhere `1,234` could be either.

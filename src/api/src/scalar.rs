@@ -13,6 +13,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Amount(pub String);
 
+/// A number such as `1.25`, written as a number or as text.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Decimal(pub String);
+
 /// A whole number or a percentage such as `10%`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Share(pub String);
@@ -105,6 +109,12 @@ impl<'de> Deserialize<'de> for Amount {
     }
 }
 
+impl<'de> Deserialize<'de> for Decimal {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(TextOrNumber).map(Self)
+    }
+}
+
 impl<'de> Deserialize<'de> for Share {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(TextOrNumber).map(Self)
@@ -122,6 +132,17 @@ impl JsonSchema for Amount {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({ "x-kubernetes-int-or-string": true, "pattern": AMOUNT_PATTERN })
+    }
+}
+
+impl JsonSchema for Decimal {
+    fn schema_name() -> Cow<'static, str> {
+        "Decimal".into()
+    }
+
+    // A CRD has no other way to take both `1.25` and `"1.25"`.
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "x-kubernetes-preserve-unknown-fields": true })
     }
 }
 

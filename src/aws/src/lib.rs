@@ -27,7 +27,7 @@ use mullion_api::launch::LaunchRequest;
 use mullion_model::names;
 use mullion_reconcile::cloud::{
     Attempt, Cloud, CloudError, Cluster, ClusterConfig, InUse, Instance, LaunchOrder, LaunchOutcome, Message, Power,
-    PricedMarket, ResolvedTemplate, Termination,
+    PricedMarket, Reservations, ResolvedTemplate, Termination,
 };
 use mullion_reconcile::metrics::Metrics;
 
@@ -116,6 +116,10 @@ impl Cloud for AwsCloud {
 
     async fn resolve(&self, template: &NodeTemplate, config: &ClusterConfig) -> Result<ResolvedTemplate, CloudError> {
         self.resolve_spec(&template.spec, config).await
+    }
+
+    async fn reservations(&self, template: &NodeTemplate) -> Result<Reservations, CloudError> {
+        self.selected_reservations(&template.spec).await
     }
 
     async fn prepare(&self, order: &LaunchOrder<'_>) -> Result<LaunchRequest, CloudError> {

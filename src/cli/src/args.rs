@@ -1,5 +1,7 @@
 //! The command line.
 
+mod cost;
+mod explain;
 mod simulate;
 
 use std::path::PathBuf;
@@ -9,7 +11,10 @@ use jiff::Timestamp;
 use mullion_amifamily::KubernetesVersion;
 use mullion_api::offline::Scale;
 
+pub use self::cost::{By, Cost, CostFormat};
+pub use self::explain::{Explain, Subject};
 pub use self::simulate::Simulate;
+use crate::failure::{Failure, Outcome};
 
 const PATHS: &str = "YAML or JSON files, folders of them, or - for standard input";
 const EXIT_STATUS: &str =
@@ -43,6 +48,12 @@ pub enum Command {
     Simulate(Box<Simulate>),
     /// Show each Provisioner's nodes, use, price and blockers
     Status(Status),
+    /// Split the fleet's price by namespace, Provisioner or label
+    #[command(after_help = cost::EXAMPLES)]
+    Cost(Cost),
+    /// Say why a node exists, stays or went, or why a pod waits
+    #[command(after_help = explain::EXAMPLES)]
+    Explain(Explain),
     /// Check manifests, and warn of workloads that will not run on a mixed cluster
     Validate(Validate),
     /// Write Karpenter's pools and templates, of any generation, as Mullion's
@@ -70,6 +81,9 @@ pub struct Plan {
     /// How to print the plan
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     pub output: Format,
+    /// Also write the plan to this file, as one self-contained page
+    #[arg(long, value_name = "FILE.html", value_hint = ValueHint::FilePath)]
+    pub report: Option<PathBuf>,
     /// Read the current kubeconfig context too. Objects in a PATH replace those of the same name
     #[arg(long)]
     pub cluster: bool,
@@ -143,6 +157,16 @@ pub struct Connection {
     pub context: Option<String>,
 }
 
+impl Connection {
+    /// The connection if `--cluster` is given. Without that flag, its own flags are a slip.
+    pub fn when(&self, cluster: bool) -> Outcome<Option<&Self>> {
+        if !cluster && (self.kubeconfig.is_some() || self.context.is_some()) {
+            return Err(Failure::Usage("--kubeconfig and --context need --cluster".into()));
+        }
+        Ok(cluster.then_some(self))
+    }
+}
+
 /// What the controller would ask AWS and the cluster.
 #[derive(Args, Default)]
 #[command(next_help_heading = "Assumptions")]
@@ -160,6 +184,10 @@ pub struct World {
     /// Columns: instance_type,os,capacity_type,usd_per_hour
     #[arg(long, value_name = "FILE.csv", value_hint = ValueHint::FilePath)]
     pub prices: Option<PathBuf>,
+    /// Changes to some prices, with the same columns. A type may be a pattern such as m5.*, and a price a change such
+    /// as -12%
+    #[arg(long, value_name = "FILE.csv", value_hint = ValueHint::FilePath)]
+    pub adjust_prices: Option<PathBuf>,
     /// Windows nodes get their pod addresses in /28 prefixes [default: as the input's amazon-vpc-cni ConfigMap says]
     #[arg(long)]
     pub windows_prefix_delegation: bool,

@@ -25,11 +25,12 @@ const ESSENTIAL: [&str; 3] = ["nodes", "pods", "daemonsets"];
 const CNI_SETTINGS: &str = "amazon-vpc-cni";
 
 /// Each resource, and where it may be served, newest first. Our pools come before Karpenter's and so win a name.
-const RESOURCES: [(&str, &[&str]); 20] = [
+const RESOURCES: [(&str, &[&str]); 21] = [
     ("nodes", &["/api/v1"]),
     ("provisioners", &["/apis/mullion.sh/v1alpha1"]),
     ("nodetemplates", &["/apis/mullion.sh/v1alpha1"]),
     ("machines", &["/apis/mullion.sh/v1alpha1"]),
+    ("commitments", &["/apis/mullion.sh/v1alpha1"]),
     ("nodepools", &["/apis/karpenter.sh/v1", "/apis/karpenter.sh/v1beta1"]),
     ("ec2nodeclasses", &["/apis/karpenter.k8s.aws/v1", "/apis/karpenter.k8s.aws/v1beta1"]),
     ("provisioners", &["/apis/karpenter.sh/v1alpha5"]),

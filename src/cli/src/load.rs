@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use mullion_amifamily::KubernetesVersion;
 use mullion_api::manifest::{Diagnostic, Diagnostics, Location, Severity};
 use mullion_api::offline::{Input, Manifests, Setting};
-use mullion_api::prices;
+use mullion_api::prices::{self, Adjustments};
 use mullion_api::provisioner::RequirementOperator;
 use mullion_model::catalogue::{self, ListedPrice};
 use mullion_model::{Market, Snapshot, Warning, names};
@@ -36,10 +36,15 @@ pub fn read_paths(paths: &[PathBuf], now: Option<Timestamp>) -> Input {
 
 /// Reads the files, and the cluster if there is a connection to it. One faulty pool in a cluster stops nothing.
 pub fn load(paths: &[PathBuf], connection: Option<&Connection>, world: &World) -> Outcome<Loaded> {
+    settle(read(paths, connection, world)?, world)
+}
+
+/// The first half of [`load`].
+pub fn read(paths: &[PathBuf], connection: Option<&Connection>, world: &World) -> Outcome<Manifests> {
     let mut input = read_paths(paths, world.now);
     input.scale(&world.scale);
     let reading = connection.map(|connection| cluster::read(connection, &mut input)).transpose()?.unwrap_or_default();
-    settle(finish(input, &reading), world)
+    Ok(finish(input, &reading))
 }
 
 /// Ends the reading, and adds what was learnt from the cluster besides its objects.
@@ -56,7 +61,9 @@ pub fn finish(input: Input, reading: &cluster::Reading) -> Manifests {
 
 /// Fills in what the flags leave out from what the manifests say.
 pub fn settle(mut manifests: Manifests, world: &World) -> Outcome<Loaded> {
-    let prices = world.prices.as_deref().map(|path| read_prices(path, &mut manifests.diagnostics));
+    let prices = world.prices.as_deref().map(|path| read_sheet(path, &mut manifests.diagnostics, prices::read));
+    let adjustments =
+        world.adjust_prices.as_deref().map(|path| read_sheet(path, &mut manifests.diagnostics, Adjustments::read));
     if !manifests.diagnostics.errors.is_empty() {
         Failure::unless_valid(std::mem::take(&mut manifests.diagnostics))?;
     }
@@ -68,7 +75,8 @@ pub fn settle(mut manifests: Manifests, world: &World) -> Outcome<Loaded> {
         Some(prices) => catalogue::market_with_prices(&region, &zones, prices),
         None => catalogue::market(&region, &zones),
     };
-    let market = market.map_err(|error| Failure::Usage(error.to_string()))?;
+    let mut market = market.map_err(|error| Failure::Usage(error.to_string()))?;
+    adjustments.inspect(|it| it.apply(&mut market, &mut manifests.diagnostics));
     manifests.diagnostics.warnings.extend(unknown_types(prices.as_deref().unwrap_or_default(), &market));
     manifests.hints.kubernetes_version = world.kubernetes_version.or(manifests.hints.kubernetes_version);
     let hints = &manifests.hints;
@@ -88,13 +96,17 @@ pub fn settle(mut manifests: Manifests, world: &World) -> Outcome<Loaded> {
     })
 }
 
-fn read_prices(path: &Path, diagnostics: &mut Diagnostics) -> Vec<ListedPrice> {
+fn read_sheet<T: Default>(
+    path: &Path,
+    diagnostics: &mut Diagnostics,
+    read: fn(&str, File, &mut Diagnostics) -> T,
+) -> T {
     let name = path.display().to_string();
     match File::open(path) {
-        Ok(file) => prices::read(&name, file, diagnostics),
+        Ok(file) => read(&name, file, diagnostics),
         Err(error) => {
             diagnostics.push(Diagnostic::error(Some(Location::file(name)), format!("cannot be read: {error}")));
-            Vec::new()
+            T::default()
         }
     }
 }

@@ -4,6 +4,7 @@ mod args;
 mod cluster;
 mod commands;
 mod failure;
+mod file;
 mod load;
 mod output;
 mod report;
@@ -23,6 +24,8 @@ fn main() -> ExitCode {
         Command::Plan(arguments) => commands::plan(&arguments),
         Command::Simulate(arguments) => commands::simulate(&arguments),
         Command::Status(arguments) => commands::status(&arguments),
+        Command::Cost(arguments) => commands::cost(&arguments),
+        Command::Explain(arguments) => commands::explain(&arguments),
         Command::Validate(arguments) => commands::validate(&arguments),
         Command::Convert(arguments) => commands::convert(&arguments),
         Command::Userdata(arguments) => commands::userdata(&arguments),

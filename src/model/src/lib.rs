@@ -5,9 +5,13 @@
 mod budget;
 pub mod catalogue;
 mod census;
+mod commitment;
+pub mod cost;
+mod coverage;
 mod history;
 mod instance_type;
 mod interfaces;
+mod licence;
 mod market;
 pub mod names;
 mod node;
@@ -16,6 +20,7 @@ mod pod;
 mod policy;
 mod pool;
 mod price;
+mod price_rule;
 mod quantity;
 mod requirement;
 mod resources;
@@ -27,6 +32,8 @@ mod window;
 
 pub use budget::{Allowance, Budget};
 pub use census::Census;
+pub use commitment::{Commitment, Prepaid, Reservation};
+pub use coverage::{Coverage, Covered, Usage};
 pub use history::History;
 pub use instance_type::{Arch, Device, InstanceType, TypeLabel};
 pub use market::{CapacityType, Listing, Market, Offering, Os, Platform, PriceSource, Zone};
@@ -36,6 +43,7 @@ pub use pod::{Access, Claim, DaemonSet, HostPort, Pod, PodBudget, PodKind, PodSp
 pub use policy::{Consolidation, DisruptionPolicy, DisruptionReason, Headroom, SoleReplicas};
 pub use pool::{Excluded, Limits, MinValuesPolicy, Pool, PreferencePolicy, SetAside, Shape, Subnet};
 pub use price::{Price, PriceError};
+pub use price_rule::{PriceChange, PriceRule};
 pub use quantity::{Quantity, QuantityError};
 pub use requirement::{LabelSelector, Labels, Operator, Requirement, Requirements};
 pub use resources::Resources;

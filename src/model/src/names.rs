@@ -16,8 +16,14 @@ pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const ZONE_ID: &str = "topology.k8s.aws/zone-id";
 /// The AWS region.
 pub const REGION: &str = "topology.kubernetes.io/region";
-/// `on-demand` or `spot`.
+/// `on-demand`, `spot` or [`RESERVED`].
 pub const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
+/// The capacity type of a node in a capacity reservation. To EC2 it is an on-demand instance.
+pub const RESERVED: &str = "reserved";
+/// The capacity reservation that a node was launched into.
+pub const RESERVATION_ID: &str = "karpenter.k8s.aws/capacity-reservation-id";
+/// How many vCPUs are active, on a node that has fewer than its type.
+pub const ACTIVE_VCPUS: &str = "mullion.sh/active-vcpus";
 /// How many pods the kubelet accepts.
 pub const INSTANCE_PODS: &str = "karpenter.k8s.aws/instance-pods";
 /// The Provisioner of a node; also an EC2 tag.
@@ -113,6 +119,7 @@ pub fn canonical(key: &str) -> &str {
 /// Whether the instance, its image or its place decides this label, as opposed to the Provisioner.
 pub fn is_well_known(key: &str) -> bool {
     matches!(key, OS | WINDOWS_BUILD | ZONE | ZONE_ID | REGION | CAPACITY_TYPE | INSTANCE_PODS)
+        || matches!(key, RESERVATION_ID | ACTIVE_VCPUS)
         || crate::TypeLabel::from_key(key).is_some()
 }
 

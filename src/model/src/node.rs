@@ -44,7 +44,7 @@ pub struct Node {
     pub pool: Option<String>,
     /// The subnet whose addresses a booting node is about to take.
     pub subnet: Option<String>,
-    /// The instance's price, where it is known. A node without one is not consolidated, but for being empty.
+    /// The instance's list price, where it is known. A node without one is not consolidated, but for being empty.
     pub price: Option<Price>,
     /// Its disks' price.
     pub disk_price: Price,

@@ -82,8 +82,14 @@ pub struct PlannedNode {
     pub zone: String,
     /// On demand or spot.
     pub capacity_type: CapacityType,
-    /// The instance alone.
+    /// The instance alone, less `hourly_prepaid`.
     pub hourly_price: Price,
+    /// The part of its list price that is paid for already.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub hourly_prepaid: Price,
+    /// The commitment that pays most of that, or the id of the capacity reservation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prepaid_by: Option<String>,
     /// Its disks.
     pub hourly_disk_price: Price,
     /// All its labels but the host name.
@@ -92,6 +98,9 @@ pub struct PlannedNode {
     pub allocatable: Resources,
     /// What its pods ask for, DaemonSet pods and headroom included.
     pub requested: Resources,
+    /// The resource that is nearest to running out on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bound_by: Option<String>,
     /// Its pods, without DaemonSet pods.
     pub pods: Vec<String>,
     /// For how many pods of headroom it keeps room.
@@ -111,9 +120,34 @@ pub struct PlannedNode {
     /// The DaemonSets that will run on it, by [`DaemonSet::id`](crate::DaemonSet::id).
     #[serde(skip)]
     pub daemon_sets: Vec<Arc<str>>,
-    /// Other offerings that would serve, cheapest first, with the same platform and capacity type.
+    /// Other offerings that would serve, with the same platform and capacity type: prepaid ones, then cheapest first.
     #[serde(skip)]
     pub fallbacks: Vec<Fallback>,
+}
+
+fn is_zero(price: &Price) -> bool {
+    *price == Price::ZERO
+}
+
+impl PlannedNode {
+    /// The instance alone, as if nothing were prepaid.
+    pub fn list_price(&self) -> Price {
+        self.hourly_price + self.hourly_prepaid
+    }
+
+    /// The node once it is there, without its taints.
+    pub fn to_node(&self, name: &str) -> crate::Node {
+        crate::Node {
+            name: name.into(),
+            labels: Labels::clone(&self.labels),
+            capacity: self.capacity.clone(),
+            allocatable: self.allocatable.clone(),
+            pool: Some(self.provisioner.clone()),
+            price: Some(self.list_price()),
+            disk_price: self.hourly_disk_price,
+            ..crate::Node::default()
+        }
+    }
 }
 
 /// An offering that fits a planned node's pods and its pool's limits.
@@ -123,7 +157,7 @@ pub struct Fallback {
     pub shape: usize,
     /// The index of its subnet in [`Pool::subnets`](crate::Pool::subnets).
     pub subnet: usize,
-    /// The instance alone.
+    /// The instance alone, at its list price.
     pub price: Price,
 }
 

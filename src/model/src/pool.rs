@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use crate::{
     Allowance, CapacityType, DisruptionPolicy, Headroom, InstanceType, Labels, Offering, Os, Platform, Price,
-    Requirements, Resources, ScheduledRoom, Taint, WarmPool, Zone,
+    PriceRule, Requirements, Reservation, Resources, ScheduledRoom, Taint, TypeLabel, WarmPool, Zone, names,
 };
 
 /// The nodes that one Provisioner can launch, and its rules for them.
@@ -52,6 +52,12 @@ pub struct Pool {
     pub scheduled_headroom: Vec<ScheduledRoom>,
     /// The instances to keep stopped.
     pub warm_pool: Option<WarmPool>,
+    /// The capacity reservations that it may launch into.
+    pub reservations: Vec<Reservation>,
+    /// The vCPUs of each type that also has shapes with fewer of them active.
+    pub full_vcpus: BTreeMap<String, u32>,
+    /// The rules that the prices of its shapes have been through, and that those of its nodes must go through.
+    pub price_rules: Vec<PriceRule>,
 }
 
 /// What a pool does for a pod that leaves fewer choices than `minValues` asks for.
@@ -159,7 +165,7 @@ impl Pool {
     /// The labels of a node of this shape, but for its host name and the custom labels that its pods decide.
     pub fn node_labels(&self, shape: &Shape, zone: &Zone, capacity_type: CapacityType) -> Labels {
         use crate::names::*;
-        let pods = shape.capacity.pods.to_string();
+        let (pods, active) = (shape.capacity.pods.to_string(), self.active_vcpus(shape).map(|it| it.to_string()));
         let placed = [
             (OS, Some(shape.platform.os.as_str())),
             (WINDOWS_BUILD, shape.platform.windows_build.as_deref()),
@@ -168,9 +174,50 @@ impl Pool {
             (ZONE, Some(&*zone.name)),
             (ZONE_ID, zone.id.as_deref()),
             (CAPACITY_TYPE, Some(capacity_type.as_str())),
+            (ACTIVE_VCPUS, active.as_deref()),
         ];
         let placed = placed.into_iter().filter_map(|(key, value)| Some((key, Cow::Borrowed(value?))));
         let known = shape.instance_type.labels().chain(placed).map(|(key, value)| (key.to_owned(), value.into_owned()));
         self.labels.clone().into_iter().chain(known).collect()
+    }
+
+    /// One of those labels, for a node that is launched as this offering.
+    pub fn label<'p>(&'p self, shape: &'p Shape, offering: &'p Offering, key: &str) -> Option<Cow<'p, str>> {
+        let zone = || self.subnets.iter().map(|subnet| &subnet.zone).find(|zone| zone.name == offering.zone);
+        let value = match key {
+            names::OS => shape.platform.os.as_str(),
+            names::WINDOWS_BUILD => shape.platform.windows_build.as_deref()?,
+            names::REGION => &self.region,
+            names::ZONE => &offering.zone,
+            names::ZONE_ID => zone()?.id.as_deref()?,
+            names::CAPACITY_TYPE => offering.capacity_type.as_str(),
+            names::INSTANCE_PODS => return Some(shape.capacity.pods.to_string().into()),
+            names::ACTIVE_VCPUS => return Some(self.active_vcpus(shape)?.to_string().into()),
+            _ => match TypeLabel::from_key(key) {
+                Some(label) => return label.value(&shape.instance_type),
+                None => self.labels.get(key)?,
+            },
+        };
+        Some(value.into())
+    }
+
+    /// How many vCPUs one of its shapes has, if that is fewer than its type has.
+    pub fn active_vcpus(&self, shape: &Shape) -> Option<u32> {
+        let InstanceType { name, vcpus, .. } = &*shape.instance_type;
+        (vcpus < self.full_vcpus.get(name)?).then_some(*vcpus)
+    }
+
+    /// Its shape for a node with these labels.
+    pub fn shape_of(&self, labels: &Labels) -> Option<&Shape> {
+        let label = |key| labels.get(key).map(String::as_str);
+        let (name, active) = (label(names::INSTANCE_TYPE)?, label(names::ACTIVE_VCPUS).and_then(|it| it.parse().ok()));
+        let sized = self.shapes.iter().filter(|it| it.instance_type.name == name && self.active_vcpus(it) == active);
+        sized.min_by_key(|shape| shape.platform.windows_build.as_deref() != label(names::WINDOWS_BUILD))
+    }
+
+    /// Whether a node of this shape can run in the reservation.
+    pub fn fits_reservation(&self, shape: &Shape, reservation: &Reservation) -> bool {
+        (&shape.instance_type.name, shape.platform.os) == (&reservation.instance_type, reservation.os)
+            && self.active_vcpus(shape).is_none()
     }
 }

@@ -96,6 +96,12 @@ impl Resources {
         self.iter().all(|(name, amount)| amount <= room.get(name))
     }
 
+    /// The resource of which this takes the largest share of `room`. With nothing asked for, there is none.
+    pub fn scarcest_in<'r>(&self, room: &'r Self) -> Option<&'r str> {
+        let shares = room.iter().map(|(name, room)| (name, crate::coverage::part(self.get(name), 1_000_000, room)));
+        shares.filter(|(_, share)| *share > 0).min_by_key(|(_, share)| -share).map(|(name, _)| name)
+    }
+
     fn combine(&mut self, other: &Self, operation: fn(i64, i64) -> i64) {
         for (name, amount) in other.iter() {
             self.set(name, operation(self.get(name), amount));

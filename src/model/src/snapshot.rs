@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 
-use crate::{Claim, DaemonSet, Labels, Node, Pod, PodBudget, Pool};
+use crate::{Claim, Commitment, DaemonSet, Labels, Node, Pod, PodBudget, Pool};
 
 /// A cluster at one moment. The order of its lists does not affect a plan, and a clone shares most of its memory.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -36,4 +36,6 @@ pub struct Snapshot {
     pub surge_obstacles: BTreeMap<String, &'static str>,
     /// How many marked nodes of no pool are being drained, or have pods that are not yet Ready elsewhere.
     pub takeovers: u32,
+    /// What is prepaid, for all nodes together.
+    pub commitments: Vec<Commitment>,
 }

@@ -7,6 +7,7 @@
 //! assert!(plan.nodes.is_empty() && plan.unplaced.is_empty());
 //! ```
 
+mod alternatives;
 mod bits;
 mod cluster;
 mod disruption;
@@ -27,9 +28,10 @@ mod warnings;
 
 use std::{borrow::Cow, sync::Arc};
 
+pub use alternatives::{Alternative, alternatives};
 pub use disruption::{has_pressing_moves, next_deadline};
 use mullion_model::{Node, NodeState, Plan, PlannedNode, Snapshot, UnplacedReason};
-pub use warnings::workload_warnings;
+pub use warnings::{commitment_warnings, workload_warnings};
 
 use crate::{
     cluster::Cluster,
@@ -101,6 +103,7 @@ pub fn repack(snapshot: &Snapshot) -> Plan {
         stopped: Vec::new(),
         ..snapshot.clone()
     };
+    prepare::vacate_reservations(&mut fresh);
     let pack =
         |it: &Snapshot| with_cluster(it, Moving::Evicted, |cluster| provision::provision(cluster, Purpose::Show));
     let plan = pack(&fresh);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mullion_model::{Assignment, CapacityType, Fallback, Labels, PlannedNode, Price, Resources};
+use mullion_model::{Assignment, CapacityType, Fallback, Labels, PlannedNode, Price, Resources, names};
 
 use crate::cluster::{Cluster, Order};
 use crate::interner::Memo;
@@ -57,6 +57,10 @@ fn labels_of(cluster: &Cluster, offer: usize) -> Arc<Labels> {
     let site = offers.site(offer);
     let mut labels = offers.pool(offer).node_labels(offers.shape(offer), site.zone, site.capacity_type);
     labels.extend(site.custom.clone());
+    if let Some(reservation) = site.reservation {
+        labels.insert(names::CAPACITY_TYPE.into(), names::RESERVED.into());
+        labels.insert(names::RESERVATION_ID.into(), reservation.id.clone());
+    }
     labels.into()
 }
 
@@ -71,15 +75,19 @@ fn planned_node(cluster: &Cluster, id: usize, labels: Arc<Labels>) -> PlannedNod
     pods.sort_unstable();
     let subnet = cluster.ledger.subnets_of(index, host.target).iter().find(|(subnet, _)| Some(*subnet) == host.subnet);
     let daemons = index.daemons.iter().filter(|daemon| daemon.lands_on.contains(host.target));
+    let (hourly_prepaid, prepaid_by) = cluster.prepaid_part(id);
     PlannedNode {
         provisioner: pool.name.clone(),
         instance_type: shape.instance_type.name.clone(),
         zone: site.zone.name.to_string(),
         capacity_type: site.capacity_type,
-        hourly_price: offers.price(host.target),
+        hourly_price: offers.price(host.target) - hourly_prepaid,
+        hourly_prepaid,
+        prepaid_by,
         hourly_disk_price: shape.disk_price,
         labels,
         allocatable: shape.allocatable.clone(),
+        bound_by: requested.scarcest_in(&shape.allocatable).map(str::to_owned),
         requested,
         pods: pods.into_iter().map(|member| index.members[member].pod.id()).collect(),
         headroom: headroom.len() as u32,
@@ -140,7 +148,13 @@ fn fallbacks(cluster: &Cluster, host: usize, sharers: i64, leeway: Option<Price>
         .collect();
     let (mut models, mut chosen) = (BTreeSet::from([offers.list[planned].model]), Vec::new());
     let ceiling = leeway.map_or(i64::MAX, |leeway| offers.list[planned].cost + leeway.micros());
+    // A fallback that leaves the commitment costs that much more.
+    let (prepaid, mut still_prepaid) = (cluster.prepaid_part(host).0, Vec::new());
     for offer in serving.take_while(|offer| offers.list[*offer].cost <= ceiling) {
+        let kept = cluster.still_prepaid(prepaid, planned, offer);
+        if offers.list[offer].cost + (prepaid - kept).micros() > ceiling {
+            continue;
+        }
         let is_affordable = offers.list[offer].cost <= DEAREST_FALLBACK * offers.list[planned].cost;
         if !is_affordable && choices.iter().all(|(seen, _, wanted)| seen.len() >= *wanted) {
             break;
@@ -153,9 +167,11 @@ fn fallbacks(cluster: &Cluster, host: usize, sharers: i64, leeway: Option<Price>
         if let Some(subnet) = (adds_choice || is_welcome).then(|| subnet(offer)).flatten() {
             models.insert(model);
             choices.iter_mut().for_each(|(seen, column, _)| seen.extend(column.domain(offer)));
-            chosen.push(Fallback { shape: offers.model(offer).position, subnet, price: offers.price(offer) });
+            let list = if kept > Price::ZERO { &mut still_prepaid } else { &mut chosen };
+            list.push(Fallback { shape: offers.model(offer).position, subnet, price: offers.price(offer) });
         }
     }
+    chosen.splice(..0, still_prepaid);
     chosen
 }
 

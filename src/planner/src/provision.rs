@@ -40,6 +40,7 @@ pub(crate) fn provision(cluster: &mut Cluster, purpose: Purpose) -> Plan {
     let planned = make_launches_roomy(cluster, planned);
     let planned = separate_jobs(cluster, planned);
     let planned = Stock::new(index).start_instead(cluster, planned, Urgency::PodsWait);
+    cluster.price_launches(&planned);
 
     let nodes = planned_nodes(cluster, &planned, purpose, None);
     let (unplaced, mut warnings) = report(cluster, &outcome.left);

@@ -26,6 +26,11 @@ pub trait Cloud: Send + Sync {
     /// A fault of the template is a failed [`Check`]. An error means that the cloud did not answer: keep the last result.
     async fn resolve(&self, template: &NodeTemplate, config: &ClusterConfig) -> Result<ResolvedTemplate, CloudError>;
 
+    /// Looks up the capacity reservations that a template selects, with their free places as they are now.
+    async fn reservations(&self, _template: &NodeTemplate) -> Result<Reservations, CloudError> {
+        Ok(Reservations::default())
+    }
+
     /// Creates the launch templates that an order needs, and returns the request to record. Launches nothing.
     async fn prepare(&self, order: &LaunchOrder<'_>) -> Result<LaunchRequest, CloudError>;
 

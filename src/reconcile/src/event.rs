@@ -9,10 +9,10 @@ use k8s_openapi::api::{
 };
 use kube::core::ObjectMeta;
 use mullion_api::karpenter::NodeOverlay;
-use mullion_api::{Machine, NodeTemplate, Provisioner};
+use mullion_api::{Commitment, Machine, NodeTemplate, Provisioner};
 use mullion_model::{Os, Plan, Snapshot};
 
-use crate::account::{CloudError, Instance, Message, Power, Region, ResolvedTemplate, SetAside};
+use crate::account::{CloudError, Instance, Message, Power, Region, Reservations, ResolvedTemplate, SetAside};
 use crate::object::Unreadable;
 pub use crate::object::{Karpenters, Parsed};
 
@@ -107,6 +107,7 @@ watched! {
     KarpenterProvisioner: Karpenters<Provisioner>,
     KarpenterTemplate: Karpenters<NodeTemplate>,
     NodeOverlay: NodeOverlay,
+    Commitment: Commitment,
     Machine: Machine,
     Node: core::Node,
     Pod: core::Pod,
@@ -138,8 +139,8 @@ pub enum Reply {
     Done,
     /// The answer to `DescribeRegion`.
     Region(Region),
-    /// The answer to `ResolveTemplate`.
-    Template(Arc<ResolvedTemplate>),
+    /// The answer to `ResolveTemplate`. It has capacity reservations if the template has terms for them.
+    Template(Arc<ResolvedTemplate>, Option<Result<Reservations, CloudError>>),
     /// The answer to `ListInstances`.
     Instances(Vec<Instance>),
     /// The answer to `DescribeInstance`.

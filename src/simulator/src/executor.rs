@@ -56,7 +56,11 @@ impl Executor {
             }
             Step::DescribeRegion => return Ok(Ok(Reply::Region(self.account.region()))),
             Step::ResolveTemplate(template, _) => {
-                return Ok(Ok(Reply::Template(self.account.resolve(&template, world.clock.today()))));
+                let reservations = self.account.reservations(&template, world);
+                return Ok(Ok(Reply::Template(
+                    self.account.resolve(&template, world.clock.today()),
+                    reservations.map(Ok),
+                )));
             }
             Step::ListInstances => return Ok(Ok(Reply::Instances(world.cloud.list(world.clock)))),
             Step::DescribeInstance(id) => {

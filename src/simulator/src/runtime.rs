@@ -53,7 +53,9 @@ pub fn simulate(
         react(&mut manager, &mut executor, &mut world)?;
         let deadline = manager.deadline().map(|deadline| world.clock.moment(deadline));
         if !world.advance(deadline) {
-            return Ok(world.into_history(executor.into_unplaced()));
+            let mut history = world.into_history(executor.into_unplaced());
+            history.apply_commitments(&scenario.snapshot);
+            return Ok(history);
         }
         let played = (100 * world.clock.now / world.load_end().max(1)).min(100);
         if played > std::mem::replace(&mut percent, played) {

@@ -9,6 +9,7 @@ use super::eks::EksCluster;
 use super::iam::InstanceProfile;
 use super::images::{self, Image};
 use super::instance::Instance;
+use super::reservation::CapacityReservation;
 use super::sqs::Message;
 use super::types::InstanceType;
 use super::wire::{Tags, tags};
@@ -48,6 +49,8 @@ pub struct Account {
     pub launch_templates: Vec<LaunchTemplate>,
     /// Every instance that there has ever been.
     pub instances: Vec<Instance>,
+    /// The capacity reservations, expired ones too.
+    pub reservations: Vec<CapacityReservation>,
     /// Pools without capacity, as patterns over `type/zone/capacity-type`, such as `m5.*/*/spot`.
     pub shortages: Vec<String>,
     /// Whether a start without capacity is accepted, and the instance only then falls back to `stopped`.
@@ -147,6 +150,7 @@ impl Account {
             profiles: [LINUX_ROLE, WINDOWS_ROLE].map(|role| (role.to_owned(), InstanceProfile::holding(role))).into(),
             launch_templates: Vec::new(),
             instances: Vec::new(),
+            reservations: Vec::new(),
             shortages: Vec::new(),
             accepts_hopeless_starts: false,
             spot_vcpu_quota: u32::MAX,

@@ -16,6 +16,9 @@ const TRANSITION: Duration = Duration::from_millis(500);
 /// How long an instance is `stopping`.
 const STOPPING: Duration = Duration::from_secs(2);
 
+/// What Windows costs for each active vCPU, in dollars an hour.
+const LICENCE: f64 = 0.046;
+
 /// Who made an instance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -46,6 +49,8 @@ pub struct Instance {
     pub subnet: String,
     /// Whether it is a spot instance.
     pub spot: bool,
+    /// The capacity reservation that it was launched into.
+    pub reservation: Option<String>,
     /// Its private DNS name, which is also its Node's name.
     pub node_name: String,
     /// Its tags.
@@ -83,6 +88,7 @@ impl Instance {
             zone: subnet.zone.clone(),
             subnet: subnet.id.clone(),
             spot: false,
+            reservation: None,
             node_name: format!("ip-10-0-{}-{}.ec2.internal", host / 250, host % 250 + 4),
             tags: Tags::new(),
             template: Arc::default(),
@@ -143,7 +149,14 @@ impl Instance {
 
     /// What it costs while it runs, in dollars an hour.
     pub fn hourly_price(&self) -> f64 {
-        self.instance_type.price(self.image.is_windows(), self.spot, &self.zone).unwrap_or_default()
+        let (is_windows, idle) = (self.image.is_windows(), self.instance_type.facts.vcpus - self.vcpus());
+        let unlicensed = if is_windows && !self.spot { LICENCE * f64::from(idle) } else { 0.0 };
+        self.instance_type.price(is_windows, self.spot, &self.zone).unwrap_or_default() - unlicensed
+    }
+
+    /// How many of its vCPUs are active.
+    pub fn vcpus(&self) -> u32 {
+        active_vcpus(&self.template).unwrap_or(self.instance_type.facts.vcpus)
     }
 
     /// How many EFA interfaces it was launched with.
@@ -160,6 +173,12 @@ impl Instance {
 
 pub(super) fn efa_interfaces(template: &Value) -> usize {
     items(&template["NetworkInterface"]).iter().filter(|interface| interface["InterfaceType"] == "efa").count()
+}
+
+/// The vCPUs that a launch template leaves active, if it says.
+pub(super) fn active_vcpus(template: &Value) -> Option<u32> {
+    let options = &template["CpuOptions"];
+    Some((number(&options["CoreCount"])? * number(&options["ThreadsPerCore"])?) as u32)
 }
 
 /// The size that a launch template asks for on one device.

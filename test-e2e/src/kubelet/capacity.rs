@@ -36,11 +36,11 @@ pub(super) fn at_registration(
     let huge_pages = huge_pages.parse::<f64>()? * 2.0 * MIB;
     let interface_pods = facts.interfaces * facts.addresses_per_interface.saturating_sub(1) + 2;
     let pods = bootstrap.max_pods.unwrap_or(if windows { 110 } else { interface_pods });
-    let pods = bootstrap.pods_per_core.filter(|&each| each > 0).map_or(pods, |each| pods.min(each * facts.vcpus));
+    let pods = bootstrap.pods_per_core.filter(|&each| each > 0).map_or(pods, |each| pods.min(each * instance.vcpus()));
 
     // What the images reserve where user data is silent: nothing on Windows.
     let unless_windows = |amount: f64| if windows { 0.0 } else { amount };
-    let cores = f64::from(facts.vcpus);
+    let cores = f64::from(instance.vcpus());
     let reserved_cores = 0.06
         + 0.01 * (cores - 1.0).clamp(0.0, 1.0)
         + 0.005 * (cores - 2.0).clamp(0.0, 2.0)

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 /// The kinds that a dump needs.
 const DUMPED: &str = "nodes,pods,daemonsets,pdb,pvc,pv,storageclasses,csinodes,namespaces,limitranges,runtimeclasses,\
-    provisioners.mullion.sh,nodetemplates,machines.mullion.sh";
+    provisioners.mullion.sh,nodetemplates,machines.mullion.sh,commitments.mullion.sh";
 /// Long after every quiet period, and before any expiry.
 const LATER: &str = "--now=2100-01-01T00:00:00Z";
 

@@ -19,6 +19,7 @@ mod operations;
 mod reboot_agent;
 mod sharing;
 mod simulation;
+mod spending;
 mod steering;
 mod unused_nodes;
 mod upkeep;

@@ -24,7 +24,10 @@ rules:
   - apiGroups: [mullion.sh]
     resources: [provisioners, nodetemplates, machines]
     verbs: [get, list, watch]
-  # Their capacity counts in plans, in a cluster that has this kind.
+  - apiGroups: [mullion.sh]
+    resources: [commitments]
+    verbs: [list, watch]
+  # Their capacity and prices count in plans, in a cluster that has this kind.
   - apiGroups: [karpenter.sh]
     resources: [nodeoverlays]
     verbs: [list, watch]

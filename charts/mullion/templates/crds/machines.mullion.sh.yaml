@@ -296,7 +296,7 @@ spec:
                 description: The request of that attempt, for as long as its outcome is not known.
                 properties:
                   capacityType:
-                    description: "`on-demand` or `spot`."
+                    description: "`on-demand`, `spot` or `reserved`."
                     type: string
                   context:
                     description: CreateFleet's `Context`.

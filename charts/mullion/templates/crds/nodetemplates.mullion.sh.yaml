@@ -160,9 +160,47 @@ spec:
                   type: object
                 maxItems: 50
                 type: array
+              capacityReservationSelectorTerms:
+                description: >-
+                  The capacity reservations to launch into, as a list of alternatives. A
+                  Provisioner uses them if it allows the capacity type `reserved`. Those for another
+                  operating system are left out.
+                items:
+                  description: One way of choosing capacity reservations.
+                  properties:
+                    id:
+                      description: A reservation's id. Excludes the other members.
+                      type: string
+                    instanceMatchCriteria:
+                      description: Which instances a capacity reservation accepts.
+                      enum:
+                      - open
+                      - targeted
+                      type: string
+                    ownerID:
+                      description: The account that owns the reservation.
+                      type: string
+                    tags:
+                      additionalProperties:
+                        type: string
+                      description: Tags that must all match. `*` and `?` are wildcards.
+                      type: object
+                  type: object
+                maxItems: 30
+                type: array
               context:
                 description: Handed to CreateFleet as its `Context`.
                 type: string
+              cpuOptions:
+                description: The processor's options. A change applies to new nodes only.
+                properties:
+                  nestedVirtualization:
+                    description: On or off.
+                    enum:
+                    - enabled
+                    - disabled
+                    type: string
+                type: object
               declaredCapacity:
                 description: >-
                   What nodes will have, where the estimate is wrong or cannot know. Of two
@@ -323,6 +361,11 @@ spec:
                     - optional
                     type: string
                 type: object
+              optimizeCpus:
+                description: >-
+                  Lets the planner launch an on-demand Windows type with fewer active vCPUs, for
+                  which the licence costs less.
+                type: boolean
               os:
                 description: The OS of a custom image.
                 enum:
@@ -466,6 +509,40 @@ spec:
                       type: string
                   required:
                   - id
+                  type: object
+                type: array
+              capacityReservations:
+                description: >-
+                  The capacity reservations that were selected, and that suit its operating
+                  system.
+                items:
+                  description: A selected capacity reservation.
+                  properties:
+                    availabilityZone:
+                      default: ""
+                      description: Its zone.
+                      type: string
+                    availableInstances:
+                      default: 0
+                      description: How many more instances it takes.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    endTime:
+                      description: When it ends.
+                      format: date-time
+                      type: string
+                    id:
+                      default: ""
+                      description: Its id.
+                      type: string
+                    instanceType:
+                      default: ""
+                      description: The type that it holds.
+                      type: string
+                    os:
+                      description: "`linux` or `windows`."
+                      type: string
                   type: object
                 type: array
               conditions:

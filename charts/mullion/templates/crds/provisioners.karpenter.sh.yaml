@@ -437,9 +437,47 @@ spec:
                       type: object
                     maxItems: 50
                     type: array
+                  capacityReservationSelectorTerms:
+                    description: >-
+                      The capacity reservations to launch into, as a list of alternatives. A
+                      Provisioner uses them if it allows the capacity type `reserved`. Those for another
+                      operating system are left out.
+                    items:
+                      description: One way of choosing capacity reservations.
+                      properties:
+                        id:
+                          description: A reservation's id. Excludes the other members.
+                          type: string
+                        instanceMatchCriteria:
+                          description: Which instances a capacity reservation accepts.
+                          enum:
+                          - open
+                          - targeted
+                          type: string
+                        ownerID:
+                          description: The account that owns the reservation.
+                          type: string
+                        tags:
+                          additionalProperties:
+                            type: string
+                          description: Tags that must all match. `*` and `?` are wildcards.
+                          type: object
+                      type: object
+                    maxItems: 30
+                    type: array
                   context:
                     description: Handed to CreateFleet as its `Context`.
                     type: string
+                  cpuOptions:
+                    description: The processor's options. A change applies to new nodes only.
+                    properties:
+                      nestedVirtualization:
+                        description: On or off.
+                        enum:
+                        - enabled
+                        - disabled
+                        type: string
+                    type: object
                   declaredCapacity:
                     description: >-
                       What nodes will have, where the estimate is wrong or cannot know. Of two
@@ -600,6 +638,11 @@ spec:
                         - optional
                         type: string
                     type: object
+                  optimizeCpus:
+                    description: >-
+                      Lets the planner launch an on-demand Windows type with fewer active vCPUs, for
+                      which the licence costs less.
+                    type: boolean
                   os:
                     description: The OS of a custom image.
                     enum:
@@ -1002,7 +1045,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               hourlyPrice:
-                description: What their instances cost, in US dollars an hour.
+                description: What their instances cost at list prices, in US dollars an hour.
                 type: string
               lastScaleTime:
                 description: When the number of nodes last changed.
@@ -1066,6 +1109,39 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              removedNodes:
+                description: The last 30 nodes that it has removed or lost, and why, oldest first.
+                items:
+                  description: A node that has gone, or is going.
+                  properties:
+                    instance:
+                      default: ""
+                      description: Its instance's id.
+                      type: string
+                    instanceType:
+                      default: ""
+                      description: Its instance type.
+                      type: string
+                    machine:
+                      default: ""
+                      description: Its Machine.
+                      type: string
+                    message:
+                      description: The detail.
+                      type: string
+                    node:
+                      description: Its Node, if it had one.
+                      type: string
+                    reason:
+                      default: ""
+                      description: Why it went, in a word such as `Underutilized`, `SpotInterrupted` or `Deleted`.
+                      type: string
+                    time:
+                      description: When its removal began.
+                      format: date-time
+                      type: string
+                  type: object
+                type: array
               requested:
                 additionalProperties:
                   type: string

@@ -613,7 +613,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               hourlyPrice:
-                description: What their instances cost, in US dollars an hour.
+                description: What their instances cost at list prices, in US dollars an hour.
                 type: string
               lastScaleTime:
                 description: When the number of nodes last changed.
@@ -677,6 +677,39 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              removedNodes:
+                description: The last 30 nodes that it has removed or lost, and why, oldest first.
+                items:
+                  description: A node that has gone, or is going.
+                  properties:
+                    instance:
+                      default: ""
+                      description: Its instance's id.
+                      type: string
+                    instanceType:
+                      default: ""
+                      description: Its instance type.
+                      type: string
+                    machine:
+                      default: ""
+                      description: Its Machine.
+                      type: string
+                    message:
+                      description: The detail.
+                      type: string
+                    node:
+                      description: Its Node, if it had one.
+                      type: string
+                    reason:
+                      default: ""
+                      description: Why it went, in a word such as `Underutilized`, `SpotInterrupted` or `Deleted`.
+                      type: string
+                    time:
+                      description: When its removal began.
+                      format: date-time
+                      type: string
+                  type: object
+                type: array
               requested:
                 additionalProperties:
                   type: string

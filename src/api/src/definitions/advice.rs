@@ -50,7 +50,11 @@ impl Definitions {
     /// What shows only in the pool that was made of the recipe with this index.
     pub(crate) fn pool_warnings(&self, index: usize, pool: &Pool) -> Vec<Finding> {
         let (provisioner, _) = &self.sources[index];
-        let advice = nothing_to_launch(pool).or_else(|| assumed_architecture(&self.recipes[index], pool));
+        let recipe = &self.recipes[index];
+        // Only EC2 knows which reservations there are.
+        let may_reserve =
+            recipe.allows_reserved() && !recipe.template().spec.capacity_reservation_selector_terms.is_empty();
+        let advice = nothing_to_launch(pool).filter(|_| !may_reserve).or_else(|| assumed_architecture(recipe, pool));
         advice.into_iter().map(|(code, fault)| provisioner.finding(Severity::Warning, code, fault)).collect()
     }
 }
@@ -95,6 +99,15 @@ fn launch(recipe: &Recipe, surroundings: &Surroundings) -> Vec<Advice> {
         advice.push(("UnknownWindowsBuild", Fault::new("spec.amiFamily", message)));
     }
     advice.extend(disks(recipe));
+    if spec.optimize_cpus && !spec.is_windows() {
+        let message = "has no effect: only a Windows licence costs less with fewer vCPUs";
+        advice.push(("NotHonoured", Fault::new("spec.optimizeCpus", message)));
+    }
+    if !spec.capacity_reservation_selector_terms.is_empty() && !recipe.allows_reserved() {
+        let (name, key) = (recipe.name(), names::CAPACITY_TYPE);
+        let message = format!("Provisioner {name} does not use them: add `reserved` to its requirement on {key}");
+        advice.push(("ReservationsNotUsed", Fault::new("spec.capacityReservationSelectorTerms", message)));
+    }
     advice
 }
 
@@ -120,7 +133,7 @@ fn requirements(recipe: &Recipe, Surroundings { market, .. }: &Surroundings) -> 
         let path = format!("spec.requirements[{index}]");
         let listed = requirement.values.iter().enumerate().filter(|_| requirement.operator == RequirementOperator::In);
         for (place, value) in listed {
-            let never = never_launched(names::canonical(&key), value, market);
+            let never = never_launched(names::canonical(&key), value, recipe, market);
             advice.extend(never.map(|(code, why)| (code, Fault::new(format!("{path}.values[{place}]"), why))));
         }
         let allows = |zone: &Zone| match names::canonical(&key) {
@@ -137,9 +150,17 @@ fn requirements(recipe: &Recipe, Surroundings { market, .. }: &Surroundings) -> 
     advice
 }
 
-fn never_launched(key: &str, value: &str, market: &Market) -> Option<(&'static str, String)> {
+fn never_launched(key: &str, value: &str, recipe: &Recipe, market: &Market) -> Option<(&'static str, String)> {
     match (key, value) {
-        (names::CAPACITY_TYPE, "reserved") | (TENANCY, "dedicated") => {
+        (names::CAPACITY_TYPE, names::RESERVED)
+            if recipe.template().spec.capacity_reservation_selector_terms.is_empty() =>
+        {
+            Some((
+                "NotHonoured",
+                "no reserved node is launched, since the template has no capacityReservationSelectorTerms".into(),
+            ))
+        }
+        (TENANCY, "dedicated") => {
             Some(("NotHonoured", format!("{value} instances are not supported, and are never launched")))
         }
         (names::INSTANCE_TYPE, name) if market.listing(name).is_none() => {

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::Definitions;
 use crate::provisioner::{Origin, ProviderRef};
-use crate::{NodeTemplate, NodeTemplateSpec, Provisioner};
+use crate::{Commitment, NodeTemplate, NodeTemplateSpec, Provisioner};
 
 /// Labels and annotations that tools put on an object, and that would be wrong on its successor.
 const BOOKKEEPING: [&str; 8] = [
@@ -51,6 +51,9 @@ impl Definitions {
         }
         for unused in templates.into_values() {
             documents.push(template(unused)?);
+        }
+        for commitment in self.commitments() {
+            documents.push(document::<Commitment>(&commitment.metadata, &commitment.spec)?);
         }
         Ok(documents.join("---\n"))
     }

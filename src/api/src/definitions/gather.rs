@@ -5,6 +5,7 @@ use std::collections::btree_map::Entry;
 
 use super::finding::{Finding, Notes, Source};
 use super::object::{Kind, Object};
+use crate::Commitment;
 use crate::karpenter::{NodeClassSpec, NodeOverlay, NodePoolSpec, adopt_provisioner, adopt_template, migrated_kubelet};
 use crate::provisioner::{Origin, Provisioner, ProvisionerSpec};
 use crate::template::NodeTemplate;
@@ -18,6 +19,8 @@ pub(super) struct Gathered {
     pub templates: Named<NodeTemplate>,
     /// The name that each EC2NodeClass has among the templates, by the name that it was written with.
     pub classes: BTreeMap<String, String>,
+    pub commitments: Named<Commitment>,
+    pub overlays: Vec<NodeOverlay>,
 }
 
 impl Gathered {
@@ -37,7 +40,19 @@ impl Gathered {
             gathered.move_kubelet_to_pools(kind, &mut Notes { object, findings });
         }
         gathered.add_overlays(objects, findings);
+        gathered.add_commitments(objects, findings);
         gathered
+    }
+
+    fn add_commitments(&mut self, objects: &[Object], findings: &mut Vec<Finding>) {
+        for (object, Object(kind)) in objects.iter().enumerate() {
+            let Kind::Commitment(commitment) = kind else { continue };
+            let (mut notes, faults) = (Notes { object, findings }, commitment.validate());
+            if faults.is_empty() {
+                insert(&mut self.commitments, (**commitment).clone(), &[], "Commitment", &mut notes);
+            }
+            faults.into_iter().for_each(|fault| notes.refuse(&fault.path, fault.message));
+        }
     }
 
     fn add_overlays(&mut self, objects: &[Object], findings: &mut Vec<Finding>) {
@@ -46,11 +61,12 @@ impl Gathered {
             let Kind::NodeOverlay(overlay) = kind else { continue };
             let mut notes = Notes { object, findings };
             overlay.validate().into_iter().for_each(|fault| notes.refuse(&fault.path, fault.message));
-            overlay.not_honoured().into_iter().for_each(|fault| notes.warn("NotHonoured", &fault.path, fault.message));
+
             // As with `kubectl apply`, a later one replaces an earlier one of its name.
             overlays.insert(&overlay.metadata.name, &**overlay);
         }
-        let declared = NodeOverlay::declared(overlays.into_values());
+        self.overlays = overlays.into_values().cloned().collect();
+        let declared = NodeOverlay::declared(&self.overlays);
         self.templates.values_mut().for_each(|(template, _)| template.spec.declared_capacity.extend(declared.clone()));
     }
 
@@ -98,6 +114,10 @@ impl Gathered {
                 if let Some((class, reference)) = self.classes.get(spec.template_name()).zip(spec.provider_ref.as_mut())
                 {
                     reference.name.clone_from(class);
+                }
+                let class = self.templates.get(spec.template_name());
+                if class.is_some_and(|(class, _)| !class.spec.capacity_reservation_selector_terms.is_empty()) {
+                    pool.spec.allow_reservations(&mut spec);
                 }
                 (Provisioner { metadata: pool.metadata.clone(), spec, status: None }, &NodePoolSpec::PATHS)
             }

@@ -18,7 +18,8 @@ use object::Kind;
 pub use object::Object;
 pub(crate) use placeholders::fill_pod;
 
-use crate::{Fault, NodeTemplate, Provisioner, Recipe};
+use crate::karpenter::NodeOverlay;
+use crate::{Commitment, Fault, NodeTemplate, Provisioner, Recipe};
 
 /// The pools that a set of manifests defines, and all that is wrong with them.
 #[derive(Clone, Debug, Default)]
@@ -72,6 +73,8 @@ impl Definitions {
             definitions.accept(source, faults);
         }
         definitions.findings = in_order(definitions.findings);
+        let rules = NodeOverlay::price_rules(&gathered.overlays);
+        definitions.recipes = definitions.recipes.into_iter().map(|recipe| recipe.pricing(&rules)).collect();
         Self { gathered, ..definitions }
     }
 
@@ -83,6 +86,16 @@ impl Definitions {
     /// The templates, valid or not, by name.
     pub fn templates(&self) -> impl Iterator<Item = &NodeTemplate> {
         self.gathered.templates.values().map(|(template, _)| template)
+    }
+
+    /// The valid Commitments, by name.
+    pub fn commitments(&self) -> impl Iterator<Item = &Commitment> {
+        self.gathered.commitments.values().map(|(commitment, _)| commitment)
+    }
+
+    /// The NodeOverlays, by name. The recipes have their capacity and their prices already.
+    pub fn overlays(&self) -> &[NodeOverlay] {
+        &self.gathered.overlays
     }
 
     /// For each recipe, its template's place in the list of objects.

@@ -7,8 +7,9 @@ use serde::{Deserialize, Deserializer};
 use crate::karpenter::{Generation, Manifest, NodeClassSpec, NodeOverlay, NodePoolSpec};
 use crate::provisioner::{Provisioner, ProvisionerSpec};
 use crate::template::{NodeTemplate, NodeTemplateSpec};
+use crate::{Commitment, CommitmentSpec};
 
-/// A Provisioner or NodeTemplate, or one of Karpenter's kinds of any generation.
+/// A Provisioner, NodeTemplate or Commitment, or one of Karpenter's kinds of any generation.
 #[derive(Clone, Debug)]
 pub struct Object(pub(super) Kind);
 
@@ -21,6 +22,7 @@ pub(super) enum Kind {
     NodePool(Generation, Box<Manifest<NodePoolSpec>>),
     NodeClass(Generation, Box<Manifest<NodeClassSpec>>),
     NodeOverlay(Box<NodeOverlay>),
+    Commitment(Box<Commitment>),
     /// A kind that changes what Karpenter does, with what Mullion does instead.
     NotHonoured(&'static str),
     /// An object that could not be read, by name.
@@ -28,7 +30,8 @@ pub(super) enum Kind {
 }
 
 /// The kinds that are read, and their versions.
-const KNOWN: [(&str, &str); 5] = [
+const KNOWN: [(&str, &str); 6] = [
+    ("Commitment", "mullion.sh/v1alpha1"),
     ("Provisioner", "mullion.sh/v1alpha1 or karpenter.sh/v1alpha5"),
     ("NodeTemplate", "mullion.sh/v1alpha1"),
     ("AWSNodeTemplate", "karpenter.k8s.aws/v1alpha1"),
@@ -44,6 +47,7 @@ impl Object {
         let read = match (api_version, kind) {
             ("mullion.sh/v1alpha1", "Provisioner") => provisioner(from).map(Kind::Provisioner),
             ("mullion.sh/v1alpha1", "NodeTemplate") => template(from).map(Kind::NodeTemplate),
+            ("mullion.sh/v1alpha1", "Commitment") => commitment(from).map(Kind::Commitment),
             ("karpenter.sh/v1alpha5", "Provisioner") => provisioner(from).map(Kind::KarpenterProvisioner),
             ("karpenter.k8s.aws/v1alpha1", "AWSNodeTemplate") => template(from).map(Kind::AwsNodeTemplate),
             ("karpenter.sh/v1" | "karpenter.sh/v1beta1", "NodePool") => {
@@ -92,6 +96,11 @@ fn provisioner<'de, D: Deserializer<'de>>(from: D) -> Result<Box<Provisioner>, D
 fn template<'de, D: Deserializer<'de>>(from: D) -> Result<Box<NodeTemplate>, D::Error> {
     let Manifest::<NodeTemplateSpec> { metadata, spec } = Manifest::deserialize(from)?;
     Ok(Box::new(NodeTemplate { metadata, spec, status: None }))
+}
+
+fn commitment<'de, D: Deserializer<'de>>(from: D) -> Result<Box<Commitment>, D::Error> {
+    let Manifest::<CommitmentSpec> { metadata, spec } = Manifest::deserialize(from)?;
+    Ok(Box::new(Commitment { metadata, spec }))
 }
 
 /// What is wrong with an object of our groups or Karpenter's that would otherwise be passed over in silence.

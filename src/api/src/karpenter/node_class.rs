@@ -9,8 +9,8 @@ use super::Generation;
 use crate::definitions::Notes;
 use crate::provisioner::KubeletConfiguration;
 use crate::template::{
-    AmiFamily, AmiTerm, BlockDeviceMapping, HttpTokens, InstanceStorePolicy, MetadataOptions, NodeTemplateSpec,
-    SecurityGroupTerm, SubnetTerm, Switch,
+    AmiFamily, AmiTerm, BlockDeviceMapping, CpuOptions, HttpTokens, InstanceStorePolicy, MetadataOptions,
+    NodeTemplateSpec, ReservationTerm, SecurityGroupTerm, SubnetTerm, Switch,
 };
 
 const ALIASES: [(&str, AmiFamily); 6] = [
@@ -42,12 +42,12 @@ pub(crate) struct NodeClassSpec {
     associate_public_ip_address: Option<bool>,
     detailed_monitoring: Option<bool>,
     context: Option<String>,
-    capacity_reservation_selector_terms: Vec<IgnoredAny>,
+    capacity_reservation_selector_terms: Vec<ReservationTerm>,
     placement_group_selector: Option<IgnoredAny>,
     network_interfaces: Vec<IgnoredAny>,
     ip_prefix_count: Option<IgnoredAny>,
     connection_tracking: Option<IgnoredAny>,
-    cpu_options: Option<IgnoredAny>,
+    cpu_options: Option<CpuOptions>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -103,6 +103,8 @@ impl NodeClassSpec {
             tags: class.tags,
             context: class.context,
             user_data: class.user_data,
+            capacity_reservation_selector_terms: class.capacity_reservation_selector_terms,
+            cpu_options: class.cpu_options,
             ..NodeTemplateSpec::default()
         };
         self.set_images(&mut spec, notes);
@@ -134,14 +136,11 @@ impl NodeClassSpec {
     }
 
     fn warn_of_unsupported(&self, notes: &mut Notes) {
-        let reserves = !self.capacity_reservation_selector_terms.is_empty();
         let fields = [
-            ("capacityReservationSelectorTerms", reserves, "reservations are not targeted or planned for"),
             ("placementGroupSelector", self.placement_group_selector.is_some(), "instances join no placement group"),
             ("networkInterfaces", !self.network_interfaces.is_empty(), "instances start with one ordinary interface"),
             ("ipPrefixCount", self.ip_prefix_count.is_some(), "no prefix is assigned at launch"),
             ("connectionTracking", self.connection_tracking.is_some(), "EC2's own time-outs apply"),
-            ("cpuOptions", self.cpu_options.is_some(), "instances get their type's default CPU options"),
         ];
         for (field, _, effect) in fields.into_iter().filter(|(_, is_set, _)| *is_set) {
             notes.warn("NotHonoured", &format!("spec.{field}"), format!("is not supported: {effect}"));

@@ -238,6 +238,16 @@ fn seconds_or_never(period: &Period, path: &str, notes: &mut Notes) -> Option<i6
     seconds
 }
 
+impl NodePoolSpec {
+    /// A NodePool that names no capacity type also allows `reserved`. That is spelt out only where it can matter.
+    pub(crate) fn allow_reservations(&self, translated: &mut ProvisionerSpec) {
+        if self.template.spec.requirements.iter().all(|rule| rule.key != names::CAPACITY_TYPE) {
+            let default = translated.requirements.iter_mut().find(|rule| rule.key == names::CAPACITY_TYPE);
+            default.into_iter().for_each(|rule| rule.values.insert(0, names::RESERVED.to_owned()));
+        }
+    }
+}
+
 /// A NodePool allows whatever it does not rule out, where a Provisioner has defaults.
 fn open_what_is_not_named(spec: &mut ProvisionerSpec) {
     use RequirementOperator::{Exists, In};

@@ -1,4 +1,4 @@
-//! The NodeOverlay, whose capacity is read as an entry of every template's `declaredCapacity`.
+//! The NodeOverlay. Its capacity is read as an entry of every template's `declaredCapacity`, and its price as a rule.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use kube::Resource;
 use kube::core::{ClusterResourceScope, ObjectMeta};
+use mullion_model::{PriceChange, PriceRule, Requirements};
 use serde::Deserialize;
 
 use crate::provisioner::NodeRequirement;
@@ -34,33 +35,57 @@ pub struct NodeOverlaySpec {
     price_adjustment: Option<Amount>,
 }
 
+impl NodeOverlaySpec {
+    pub(crate) fn price_change(&self) -> Result<Option<PriceChange>, Fault> {
+        let (path, Amount(text), form) = match (&self.price, &self.price_adjustment) {
+            (None, None) => return Ok(None),
+            (Some(_), Some(_)) => {
+                return Err(Fault::new("spec.priceAdjustment", "cannot be given together with price"));
+            }
+            (Some(price), None) => ("spec.price", price, r#"a price without a sign, such as "0.17""#),
+            (None, Some(change)) => {
+                ("spec.priceAdjustment", change, r#"a change with its sign, such as "-12%" or "+0.02""#)
+            }
+        };
+        let change = text.parse().map_err(|message: String| Fault::new(path, message))?;
+        match matches!(change, PriceChange::To(_)) == self.price.is_some() {
+            true => Ok(Some(change)),
+            false => Err(Fault::new(path, format!("{text:?} is not {form}"))),
+        }
+    }
+}
+
 impl NodeOverlay {
     /// Everything that is wrong with it. An overlay with a fault has no effect.
     pub fn validate(&self) -> Vec<Fault> {
         crate::validate::overlay_faults(&self.spec)
     }
 
-    /// The part of it that is not acted on.
-    pub fn not_honoured(&self) -> Option<Fault> {
-        let NodeOverlaySpec { price, price_adjustment, capacity, .. } = &self.spec;
-        let field = price.as_ref().map(|_| "price").or(price_adjustment.as_ref().map(|_| "priceAdjustment"))?;
-        Some(match capacity.is_empty() {
-            true => Fault::new("", format!("has no effect: its {field} is not supported, and types keep their prices")),
-            false => Fault::new(format!("spec.{field}"), "is not supported: types keep their own prices"),
-        })
+    /// The valid overlays: the heaviest first, then by name.
+    fn in_order<'a>(overlays: impl IntoIterator<Item = &'a Self>) -> Vec<&'a Self> {
+        let mut overlays = Vec::from_iter(overlays.into_iter().filter(|overlay| overlay.validate().is_empty()));
+        overlays.sort_by_key(|overlay| (Reverse(overlay.spec.weight.unwrap_or(0)), &overlay.metadata.name));
+        overlays
+    }
+
+    /// What the valid overlays say of prices: the heaviest first, then by name.
+    pub fn price_rules<'a>(overlays: impl IntoIterator<Item = &'a Self>) -> Vec<PriceRule> {
+        let rule = |Self { spec, .. }: &Self| {
+            let requirements = Requirements::for_nodes(spec.requirements.iter().map(NodeRequirement::to_model));
+            Some(PriceRule::new(requirements, spec.price_change().ok()??))
+        };
+        Self::in_order(overlays).into_iter().filter_map(rule).collect()
     }
 
     /// What the valid overlays declare: the heaviest first, then by name.
     pub fn declared<'a>(overlays: impl IntoIterator<Item = &'a Self>) -> Vec<DeclaredCapacity> {
-        let has_effect = |overlay: &&Self| !overlay.spec.capacity.is_empty() && overlay.validate().is_empty();
-        let mut overlays = Vec::from_iter(overlays.into_iter().filter(has_effect));
-        overlays.sort_by_key(|overlay| (Reverse(overlay.spec.weight.unwrap_or(0)), &overlay.metadata.name));
+        let overlays = Self::in_order(overlays).into_iter().filter(|overlay| !overlay.spec.capacity.is_empty());
         let entry = |Self { spec, .. }: &Self| DeclaredCapacity {
             requirements: spec.requirements.clone(),
             resources: spec.capacity.clone(),
             volume_limit: None,
         };
-        overlays.into_iter().map(entry).collect()
+        overlays.map(entry).collect()
     }
 }
 

@@ -21,7 +21,7 @@ mod topology;
 
 pub use admission::Admission;
 pub(crate) use attribution::pool_names;
-pub use attribution::{attribute, list_price};
+pub use attribution::{attribute, list_price, price_in};
 pub use budget::pod_budget;
 pub use cni::WindowsNetworking;
 pub use deployment::surge_obstacle;

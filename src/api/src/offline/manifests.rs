@@ -11,9 +11,9 @@ use super::inventory::Inventory;
 use super::objects::Objects;
 use super::pools::Sources;
 use super::rollouts::Rollouts;
-use super::{budgets, images};
+use super::{budgets, images, reservations};
 use crate::manifest::{Diagnostic, Diagnostics};
-use crate::{Definitions, Recipe, Surroundings};
+use crate::{Definitions, Machine, ProvisionerStatus, Recipe, Surroundings};
 
 /// What a cluster would know of itself.
 #[derive(Clone, Copy, Debug)]
@@ -57,7 +57,7 @@ impl Manifests {
             inventory.scale_workloads(&mut diagnostics);
         }
         inventory.operators.conclude(!inventory.pods.is_empty(), &mut diagnostics);
-        let objects = inventory.take_objects(&definitions.recipes, hints.windows_ipam != Some(false));
+        let objects = inventory.take_objects(&definitions, hints.windows_ipam != Some(false));
         let daemon_sets = inventory.take_daemon_sets(&mut diagnostics);
         let dormant = inventory.dormant_pods();
         // Invalid input is refused at once, whatever it would have expanded to.
@@ -72,6 +72,16 @@ impl Manifests {
         let owner = |pod: &Pod| pod.owner.as_deref().map_or_else(|| format!("Pod/{}", pod.id()), str::to_owned);
         let pods = self.workloads.pods.iter().chain(&self.dormant).map(|pod| (owner(pod), &*pod.spec));
         pods.chain(self.workloads.daemon_sets.iter().map(|set| (set.id(), &*set.spec))).collect()
+    }
+
+    /// The Machines, by name.
+    pub fn machines(&self) -> &BTreeMap<String, Machine> {
+        self.inventory.fleet.machines()
+    }
+
+    /// What the controller has recorded of a pool that was read back from a cluster.
+    pub fn status(&self, pool: &str) -> Option<ProvisionerStatus> {
+        self.sources.status(pool)
     }
 
     /// The labels of Karpenter's that operators' resources mention, by resource. Their pods are not in [`Self::specs`].
@@ -93,6 +103,7 @@ impl Manifests {
             learnt.update(recipe, &surroundings, nodes.remove(recipe.name()).unwrap_or_default());
             let mut pool = recipe.pool_knowing(&surroundings, &learnt);
             pool.not_ready = sources.not_ready(recipe.name()).or_else(|| cannot_launch(recipe, &hints, setting));
+            pool.reservations = reservations::selected(recipe, template, &mut diagnostics);
             if let Some(zones) = hints.pool_zones.get(recipe.name()) {
                 pool.subnets.retain(|subnet| zones.contains(&*subnet.zone.name));
             }
@@ -117,6 +128,7 @@ impl Manifests {
         snapshot.pod_budgets = budgets::settle(inventory.budgets, &snapshot.pods);
         snapshot.namespaces = inventory.namespaces;
         snapshot.surge_obstacles = inventory.surge_obstacles;
+        snapshot.commitments = definitions.commitments().map(crate::Commitment::to_model).collect();
         let mut assumptions = BTreeMap::new();
         snapshot.claims =
             inventory.storage.expected_claims(|class, what| assumptions.extend([(class.to_owned(), what)]));

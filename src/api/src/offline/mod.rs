@@ -33,6 +33,7 @@ mod operators;
 mod owners;
 mod pods;
 mod pools;
+mod reservations;
 mod revisions;
 mod rollouts;
 mod scaling;

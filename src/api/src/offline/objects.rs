@@ -11,10 +11,11 @@ use super::inventory::Inventory;
 use super::kinds::Kind;
 use super::owners::likely_makers;
 use super::workload::Workload;
-use crate::Recipe;
 use crate::definitions::fill_pod;
+use crate::karpenter::NodeOverlay;
 use crate::lower::namespace_of;
 use crate::manifest::{Diagnostics, Document};
+use crate::{Commitment, Definitions, Recipe};
 
 /// What a [`Snapshot`](mullion_model::Snapshot) leaves out. Pods and templates have been through admission.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +31,10 @@ pub struct Objects {
     pub budgets: BTreeMap<String, policy::PodDisruptionBudget>,
     /// The pools, in the order of the snapshot's.
     pub recipes: Vec<Recipe>,
+    /// The Commitments.
+    pub commitments: Vec<Commitment>,
+    /// The NodeOverlays.
+    pub overlays: Vec<NodeOverlay>,
     /// Whether Windows pods get addresses.
     pub windows_ipam: bool,
     /// The annotations of the nodes, by name.
@@ -134,7 +139,7 @@ impl Originals {
 
 impl Inventory {
     /// Call it once workloads have their sizes, and before they are expanded.
-    pub fn take_objects(&mut self, recipes: &[Recipe], windows_ipam: bool) -> Option<Objects> {
+    pub fn take_objects(&mut self, definitions: &Definitions, windows_ipam: bool) -> Option<Objects> {
         let Originals { workloads: written, lenders, mut pods, others: mut objects } = self.originals.take()?;
         let daemon_sets = self.daemon_sets.keys().filter_map(|id| written.get(id));
         objects.daemon_sets = daemon_sets.map(|set| self.daemon_set(set)).collect();
@@ -161,7 +166,9 @@ impl Inventory {
         }
         Some(Objects {
             workloads: workloads.into_values().collect(),
-            recipes: recipes.to_vec(),
+            recipes: definitions.recipes.clone(),
+            commitments: definitions.commitments().cloned().collect(),
+            overlays: definitions.overlays().to_vec(),
             windows_ipam,
             ..objects
         })

@@ -6,7 +6,7 @@ use crate::manifest::{Diagnostic, Diagnostics, Document, misspelling_of, not_one
 use crate::{Definitions, Finding, Object, Provisioner, ProvisionerStatus, Recipe};
 
 const GROUPS: [&str; 3] = ["mullion.sh", "karpenter.sh", "karpenter.k8s.aws"];
-const KINDS: [&str; 5] = ["Provisioner", "NodeTemplate", "AWSNodeTemplate", "NodePool", "EC2NodeClass"];
+const KINDS: [&str; 6] = ["Provisioner", "NodeTemplate", "Commitment", "AWSNodeTemplate", "NodePool", "EC2NodeClass"];
 
 #[derive(Clone, Default)]
 pub(super) struct Pools {
@@ -41,7 +41,7 @@ impl Pools {
         let mut objects: Vec<Object> = Vec::new();
         // A manifest stands in for its namesake in the cluster, so a conversion can be tried on the old pool's nodes.
         let identity = |it: &Document| {
-            let apart = ["EC2NodeClass", "NodeOverlay"].into_iter().find(|kind| it.kind == *kind);
+            let apart = ["EC2NodeClass", "NodeOverlay", "Commitment"].into_iter().find(|kind| it.kind == *kind);
             (is_pool(it), apart, it.name().map(str::to_owned))
         };
         let authored: BTreeSet<_> =

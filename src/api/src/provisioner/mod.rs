@@ -22,7 +22,7 @@ pub use scheduling::{
     Batching, Headroom, Limits, MinValuesPolicy, NodeRequirement, NodeTaint, PreferencePolicy, RequirementOperator,
     TaintEffect,
 };
-pub use status::ProvisionerStatus;
+pub use status::{ProvisionerStatus, RemovedNode};
 pub use warm_pool::WarmPool;
 
 use crate::scalar::{Period, length};

@@ -27,7 +27,7 @@ pub struct ProvisionerStatus {
     /// What the pods on them request.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub requested: BTreeMap<String, String>,
-    /// What their instances cost, in US dollars an hour.
+    /// What their instances cost at list prices, in US dollars an hour.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hourly_price: Option<String>,
     /// How many of its nodes differ from those that it would launch now.
@@ -54,4 +54,30 @@ pub struct ProvisionerStatus {
     /// What its nodes have reported, by instance type. Plans use it in place of estimates and declared capacity.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub learnt: Option<Learnt>,
+    /// The last 30 nodes that it has removed or lost, and why, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed_nodes: Vec<RemovedNode>,
+}
+
+/// A node that has gone, or is going.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RemovedNode {
+    /// When its removal began.
+    pub time: Option<Time>,
+    /// Its Machine.
+    pub machine: String,
+    /// Its Node, if it had one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// Its instance's id.
+    pub instance: String,
+    /// Its instance type.
+    pub instance_type: String,
+    /// Why it went, in a word such as `Underutilized`, `SpotInterrupted` or `Deleted`.
+    pub reason: String,
+    /// The detail.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
 }

@@ -112,6 +112,8 @@ fn of_template(spec: &NodeTemplateSpec) -> Value {
         "kubeletExtraArgs": spec.kubelet_extra_args,
         "excludedSnatCIDRs": spec.excluded_snat_cidrs,
         "reservedENIs": spec.reserved_enis.filter(|count| *count > 0),
+        "optimizeCpus": spec.optimize_cpus.then_some(true),
+
     })
 }
 

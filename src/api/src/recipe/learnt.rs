@@ -70,7 +70,7 @@ impl Learnt {
             let disks = LazyCell::new(|| disks(&sizing, name));
             for (node, machine) in &nodes {
                 match machine.is_some_and(|machine| is_own(machine, recipe)) {
-                    true => report.note_own(node),
+                    true => report.note_own(node, machine.is_some_and(|it| it.label(names::ACTIVE_VCPUS).is_empty())),
                     false => report.note_other(node, nominal_memory, &disks),
                 }
             }
@@ -93,9 +93,12 @@ impl Learnt {
 
 impl Report {
     /// A node that was launched from this very recipe is believed in everything.
-    fn note_own(&mut self, node: &Node) {
+    fn note_own(&mut self, node: &Node, has_all_vcpus: bool) {
         lower(&mut self.capacity.0, &node.capacity, &[names::MEMORY, names::EPHEMERAL_STORAGE]);
-        lower(&mut self.allocatable.0, &node.allocatable, &[names::CPU, names::MEMORY, names::EPHEMERAL_STORAGE]);
+        lower(&mut self.allocatable.0, &node.allocatable, &[names::MEMORY, names::EPHEMERAL_STORAGE]);
+        if has_all_vcpus {
+            lower(&mut self.allocatable.0, &node.allocatable, &[names::CPU]);
+        }
     }
 
     /// A node of unknown origin may have had other reservations or another disk, or be written by hand.

@@ -1,12 +1,14 @@
 //! A Provisioner and its template, checked together: the one source of a pool's plan, user data and drift.
 
 mod blueprint;
+mod cores;
 mod declared;
 mod drift;
 mod hash;
 mod learnt;
 mod policy;
 mod pool;
+mod pricing;
 mod requirements;
 mod shapes;
 mod sizing;
@@ -16,7 +18,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use mullion_amifamily::{Blueprint, Cluster, UserDataError};
-use mullion_model::{InstanceType, Labels, Requirements, names};
+use mullion_model::{InstanceType, Labels, PriceRule, Requirements, names};
 
 pub(crate) use blueprint::family_faults;
 pub use drift::{Current, Drifted};
@@ -37,7 +39,10 @@ pub struct Recipe {
     requirements: Requirements,
     blueprint: Blueprint,
     hashes: Hashes,
+    price_rules: Vec<PriceRule>,
     attaches_efa: bool,
+    active_vcpus: Option<u32>,
+    reservation: Option<String>,
 }
 
 /// Why a Provisioner and a template make no recipe.
@@ -69,7 +74,10 @@ impl Recipe {
                 template,
                 labels,
                 blueprint,
+                price_rules: Vec::new(),
                 attaches_efa: false,
+                active_vcpus: None,
+                reservation: None,
             }),
             Ok(_) => Err(faults),
             Err(refused) => {
@@ -121,12 +129,31 @@ impl Recipe {
         recipe
     }
 
-    /// The recipe by which to launch this Machine. It differs if the Machine's pods ask for EFA.
+    /// The recipe by which to launch this Machine. It differs if the Machine's pods ask for EFA, or if it is planned
+    /// with fewer vCPUs or in a capacity reservation.
     pub fn for_machine(&self, machine: &Machine) -> Cow<'_, Self> {
-        match machine.spec.awaited_resources.iter().any(|name| name == names::EFA) {
-            true => Cow::Owned(Self { attaches_efa: true, ..self.clone() }),
+        let attaches_efa = machine.spec.awaited_resources.iter().any(|name| name == names::EFA);
+        let active_vcpus = machine.label(names::ACTIVE_VCPUS).parse().ok();
+        let reservation = Some(machine.label(names::RESERVATION_ID).to_owned()).filter(|id| !id.is_empty());
+        match attaches_efa || active_vcpus.is_some() || reservation.is_some() {
+            true => Cow::Owned(Self { attaches_efa, active_vcpus, reservation, ..self.clone() }),
             false => Cow::Borrowed(self),
         }
+    }
+
+    /// How many vCPUs of an instance are active, if not all.
+    pub fn active_vcpus(&self) -> Option<u32> {
+        self.active_vcpus
+    }
+
+    /// The capacity reservation that an instance is launched into.
+    pub fn reservation(&self) -> Option<&str> {
+        self.reservation.as_deref()
+    }
+
+    /// Whether the Provisioner allows nodes in capacity reservations.
+    pub fn allows_reserved(&self) -> bool {
+        self.requirements.allows(names::CAPACITY_TYPE, Some(names::RESERVED))
     }
 
     /// Whether an instance gets all the EFA interfaces that its type can have.

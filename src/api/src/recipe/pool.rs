@@ -7,7 +7,7 @@ use mullion_amifamily::{Blueprint, ImageTraits, KubernetesVersion};
 use mullion_model::{Market, Pool, Quantity, Subnet};
 
 use super::sizing::Sizing;
-use super::{Learnt, Recipe, blueprint, policy, requirements, shapes};
+use super::{Learnt, Recipe, blueprint, cores, policy, requirements, shapes};
 use crate::provisioner::{MinValuesPolicy, NodeTaint, PreferencePolicy};
 
 /// What a pool depends on besides its manifests.
@@ -47,10 +47,10 @@ impl Recipe {
     pub fn pool_knowing(&self, surroundings: &Surroundings, learnt: &Learnt) -> Pool {
         let (spec, market) = (&self.provisioner.spec, surroundings.market);
         let sizing = Sizing::new(self, surroundings, learnt);
-        let (shapes, excluded) =
-            shapes::list(&sizing, &self.requirements, &self.stock_lines(surroundings), surroundings);
+        let (mut shapes, excluded) = shapes::list(&sizing, self, surroundings);
+        let full_vcpus = self.template.spec.optimize_cpus.then(|| cores::add_smaller(&mut shapes, &sizing, market));
         let subnet = |zone: &_| Subnet { id: String::new(), zone: Clone::clone(zone), free_addresses: None };
-        Pool {
+        self.apply_price_rules(Pool {
             name: self.name().to_owned(),
             weight: spec.weight.map_or(0, i32::unsigned_abs),
             labels: self.labels.clone(),
@@ -75,11 +75,13 @@ impl Recipe {
                 .map(policy::scheduled_room)
                 .collect(),
             warm_pool: spec.warm_pool.as_ref().and_then(policy::warm_pool),
+            full_vcpus: full_vcpus.unwrap_or_default(),
             ..Pool::default()
-        }
+        })
     }
 
-    fn stock_lines(&self, surroundings: &Surroundings) -> Vec<ImageTraits> {
+    /// Every line of the family's own images, unless the template selects others.
+    pub(super) fn stock_lines(&self, surroundings: &Surroundings) -> Vec<ImageTraits> {
         let spec = &self.template.spec;
         let lines = spec.stock_family().stock_images(surroundings.kubernetes_version, None).unwrap_or_default();
         if spec.image_selectors().is_empty() { lines.iter().map(|line| line.traits).collect() } else { Vec::new() }

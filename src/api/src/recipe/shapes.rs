@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use mullion_amifamily::{Family, ImageTraits, NodeSize, Unsuitable, WindowsRelease, choose_image};
 use mullion_model::{
-    Excluded, InstanceType, Listing, Operator, Os, Platform, Requirement, Requirements, Shape, TypeLabel, names,
+    Excluded, InstanceType, Listing, Operator, Os, Platform, Requirement, Requirements, Shape, TypeLabel, catalogue,
+    names,
 };
 
-use super::Surroundings;
 use super::requirements::FAMILY;
 use super::sizing::Sizing;
+use super::{Recipe, Surroundings};
 
 /// The requirements that an instance type alone settles.
 struct TypeFilter<'a> {
@@ -35,13 +36,9 @@ fn first_unmet<'a>(rules: &[(TypeLabel, &'a Requirement)], instance_type: &Insta
     unmet.map(|(_, rule)| *rule)
 }
 
-/// `stock` is every line of the family's own images, unless the template selects others.
-pub(super) fn list(
-    sizing: &Sizing,
-    requirements: &Requirements,
-    stock: &[ImageTraits],
-    surroundings: &Surroundings,
-) -> (Vec<Shape>, Vec<Excluded>) {
+pub(super) fn list(sizing: &Sizing, recipe: &Recipe, surroundings: &Surroundings) -> (Vec<Shape>, Vec<Excluded>) {
+    let (requirements, nests) = (&recipe.requirements, recipe.template.spec.nests_virtualization());
+    let stock = &recipe.stock_lines(surroundings);
     let (family, filter) = (sizing.blueprint.family(), TypeFilter::new(requirements));
     let platforms = platforms(family, requirements, surroundings);
     let (mut shapes, mut excluded) = (Vec::new(), Vec::new());
@@ -51,6 +48,9 @@ pub(super) fn list(
             continue;
         }
         let outcome = match first_unmet(&filter.others, instance_type) {
+            None if nests && !catalogue::nests_virtualization(&instance_type.name) => {
+                Err("has no nested virtualization".into())
+            }
             None => add_shapes(&mut shapes, listing, sizing, &platforms, stock, surroundings),
             Some(_) if filter.naming.is_empty() => continue,
             Some(unmet) => Err(match family.check_type(instance_type) {

@@ -1,9 +1,11 @@
 //! The `NodeTemplate` kind: how an instance is built.
 
 mod capacity;
+mod cpu;
 mod disks;
 mod image;
 mod metadata;
+mod reservations;
 pub(crate) mod selector;
 mod status;
 
@@ -16,10 +18,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use capacity::DeclaredCapacity;
+pub use cpu::CpuOptions;
 pub(crate) use disks::SDA1;
 pub use disks::{BlockDeviceMapping, Ebs, InstanceStorePolicy, VolumeType};
 pub use image::{AmiFamily, Edition, ImageOs};
 pub use metadata::{HttpTokens, InstanceMetadata, MetadataOptions, Switch};
+pub use reservations::{MatchCriteria, ReservationStatus, ReservationTerm};
 pub use selector::{AmiTerm, SecurityGroupTerm, Selector, SubnetTerm};
 pub use status::{AmiStatus, NodeTemplateStatus, SecurityGroupStatus, SubnetStatus};
 
@@ -100,6 +104,17 @@ pub struct NodeTemplateSpec {
     #[schemars(length(max = 30))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub security_group_selector_terms: Vec<SecurityGroupTerm>,
+    /// The capacity reservations to launch into, as a list of alternatives. A Provisioner uses them if it allows the
+    /// capacity type `reserved`. Those for another operating system are left out.
+    #[schemars(length(max = 30))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub capacity_reservation_selector_terms: Vec<ReservationTerm>,
+    /// Lets the planner launch an on-demand Windows type with fewer active vCPUs, for which the licence costs less.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optimize_cpus: bool,
+    /// The processor's options. A change applies to new nodes only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_options: Option<CpuOptions>,
     /// Whether instances get a public address. Unset, the subnet decides.
     #[serde(rename = "associatePublicIPAddress", skip_serializing_if = "Option::is_none")]
     pub associate_public_ip_address: Option<bool>,

@@ -93,7 +93,7 @@ impl Selector {
         (!map.is_empty()).then_some(selector)
     }
 
-    fn from_term(id: &Option<String>, name: &Option<String>, tags: &BTreeMap<String, String>) -> Self {
+    pub(super) fn from_term(id: &Option<String>, name: &Option<String>, tags: &BTreeMap<String, String>) -> Self {
         Self {
             ids: id.iter().cloned().collect(),
             names: name.iter().cloned().collect(),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::ReservationStatus;
 use crate::condition::Conditions;
 
 /// What the controller found for a NodeTemplate.
@@ -20,6 +21,9 @@ pub struct NodeTemplateStatus {
     /// The security groups that were selected.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub security_groups: Vec<SecurityGroupStatus>,
+    /// The capacity reservations that were selected, and that suit its operating system.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub capacity_reservations: Vec<ReservationStatus>,
     /// The images that new nodes get.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub amis: Vec<AmiStatus>,

@@ -14,6 +14,7 @@ pub(crate) fn overlay_faults(spec: &NodeOverlaySpec) -> Vec<Fault> {
     faults.node_selection("spec", &spec.requirements);
     faults.declared_resources("spec.capacity", &spec.capacity);
     faults.within("spec.weight", spec.weight, 0, 10_000);
+    faults.0.extend(spec.price_change().err());
     faults.0
 }
 
@@ -31,7 +32,7 @@ impl Faults {
         }
     }
 
-    fn node_selection(&mut self, parent: &str, requirements: &[NodeRequirement]) {
+    pub(super) fn node_selection(&mut self, parent: &str, requirements: &[NodeRequirement]) {
         for (index, requirement) in requirements.iter().enumerate() {
             let (path, key) = (format!("{parent}.requirements[{index}]"), requirement.key.as_str());
             // Karpenter's own keys pass, since an overlay may name a label that only its nodes have.

@@ -1,6 +1,7 @@
-//! Finds everything that is wrong with a Provisioner or a NodeTemplate, taken alone.
+//! Finds everything that is wrong with a Provisioner, a NodeTemplate or a Commitment, taken alone.
 
 mod capacity;
+mod commitment;
 mod kubelet;
 mod provisioner;
 mod scheduling;

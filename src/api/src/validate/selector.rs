@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Faults, entry, has_placeholder};
-use crate::template::NodeTemplateSpec;
 use crate::template::selector::{ID_KEYS, NAME_KEY, OWNERS_KEY, SSM_KEY, items};
+use crate::template::{NodeTemplateSpec, ReservationTerm};
 
 type Map = BTreeMap<String, String>;
 
@@ -66,6 +66,34 @@ impl Faults {
             map: &spec.ami_selector,
             terms: images.collect(),
         });
+        self.reservations(&spec.capacity_reservation_selector_terms);
+    }
+
+    fn reservations(&mut self, terms: &[ReservationTerm]) {
+        self.at_most("spec.capacityReservationSelectorTerms", terms, 30);
+        for (index, ReservationTerm { id, tags, owner_id, instance_match_criteria }) in terms.iter().enumerate() {
+            let path = format!("spec.capacityReservationSelectorTerms[{index}]");
+            let searches = !tags.is_empty() || instance_match_criteria.is_some();
+            self.unless(
+                id.is_some() || searches,
+                &path,
+                "selects nothing: give it an id, tags or instanceMatchCriteria",
+            );
+            if let Some(id) = id {
+                self.unless(!searches && owner_id.is_none(), format!("{path}.id"), "must be the term's only member");
+                self.id(&format!("{path}.id"), id, "cr-");
+            }
+            let is_account =
+                |id: &String| has_placeholder(id) || (id.len() == 12 && id.bytes().all(|it| it.is_ascii_digit()));
+            self.unless(
+                owner_id.as_ref().is_none_or(is_account),
+                format!("{path}.ownerID"),
+                "must be an account's 12 digits",
+            );
+            for (key, _) in tags.iter().filter(|(key, value)| key.is_empty() || value.is_empty()) {
+                self.add(entry(&format!("{path}.tags"), key), "neither key nor value may be empty");
+            }
+        }
     }
 
     fn selection(&mut self, selection: Selection) {

@@ -92,10 +92,10 @@ fn an_overlay_is_declared_capacity_and_the_heaviest_counts() {
 }
 
 #[test]
-fn an_overlay_is_converted_and_its_price_is_warned_of() {
+fn an_overlays_capacity_is_converted() {
     let both = overlay("o", &format!("capacity: {{{DONGLE}: 1}}, priceAdjustment: -10%"));
     let definitions = define(&[&ours("", "")[..], &[both]].concat());
-    assert_eq!(places(&definitions.findings, Severity::Warning), [(2, "spec.priceAdjustment")]);
+    assert_eq!(places(&definitions.findings, Severity::Warning), []);
     let converted = definitions.to_yaml().unwrap();
     assert!(converted.contains("declaredCapacity") && converted.contains(DONGLE), "{converted}");
 }

@@ -137,7 +137,6 @@ fn what_cannot_be_honoured_is_named_in_a_warning() {
         (v1("disruption: {budgets: [{nodes: '1', reasons: [Empty]}]}", "", ""), 0, "spec.disruption.budgets"),
         (v1("", misspelt, ""), 0, "spec.template.spec.requirements[0].values[1]"),
         (v1("", reserved, ""), 0, "spec.template.spec.requirements[0].values[0]"),
-        (v1("", "", "capacityReservationSelectorTerms: [{id: cr-1}]"), 1, "spec.capacityReservationSelectorTerms"),
         (v1("", "", "placementGroupSelector: {name: a}"), 1, "spec.placementGroupSelector"),
         (v1("", "", "networkInterfaces: [{deviceIndex: 0}]"), 1, "spec.networkInterfaces"),
         (v1("", "", "userData: 'echo registerWithTaints'"), 1, "spec.userData"),
@@ -145,7 +144,6 @@ fn what_cannot_be_honoured_is_named_in_a_warning() {
         (v1("", elsewhere, ""), 0, "spec.template.spec.requirements[0]"),
         (v1("", "", "ipPrefixCount: 1"), 1, "spec.ipPrefixCount"),
         (v1("", "", "connectionTracking: {udpTimeout: 30}"), 1, "spec.connectionTracking"),
-        (v1("", "", "cpuOptions: {nestedVirtualization: enabled}"), 1, "spec.cpuOptions"),
         (v1("", "", "amiFamily: AL2023, amiSelectorTerms: [{tags: {a: b}}]"), 1, "spec.amiSelectorTerms[0].tags"),
     ];
     for (manifests, object, path) in cases {
@@ -153,8 +151,17 @@ fn what_cannot_be_honoured_is_named_in_a_warning() {
         let findings = [definitions.findings.clone(), definitions.offline_warnings(&offline())].concat();
         assert_eq!((places(&findings, Severity::Warning), findings.len()), (vec![(object, path)], 1));
     }
-    let overlay = yaml("{apiVersion: karpenter.sh/v1alpha1, kind: NodeOverlay, spec: {price: '1'}}");
-    assert_eq!(places(&define(&[overlay]).findings, Severity::Warning), [(0, "")]);
+}
+
+#[test]
+fn reservations_and_cpu_options_are_honoured_and_drift_no_node() {
+    let class = "capacityReservationSelectorTerms: [{id: cr-1}], cpuOptions: {nestedVirtualization: enabled}";
+    let (plain, manifests) = (recipe(&node_pool("v1", "", "", "")), node_pool("v1", "", "", class));
+    assert_eq!(define(&manifests).findings, []);
+    let pool = recipe(&manifests).pool(&offline());
+    assert!(pool.requirements.allows("karpenter.sh/capacity-type", Some("reserved")));
+    assert!(shape(&pool, "m5.large").is_none() && shape(&plain.pool(&offline()), "m5.large").is_some());
+    assert_eq!(recipe(&manifests).hashes(), plain.hashes());
 }
 
 #[test]

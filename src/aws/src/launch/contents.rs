@@ -1,14 +1,17 @@
 //! What a launch template holds.
 
 use aws_sdk_ec2::types::{
-    LaunchTemplateBlockDeviceMappingRequest, LaunchTemplateEbsBlockDeviceRequest,
-    LaunchTemplateIamInstanceProfileSpecificationRequest, LaunchTemplateInstanceMetadataOptionsRequest,
-    LaunchTemplateInstanceNetworkInterfaceSpecificationRequest, LaunchTemplateTagSpecificationRequest,
-    LaunchTemplatesMonitoringRequest, RequestLaunchTemplateData, ResourceType,
+    CapacityReservationTarget, LaunchTemplateBlockDeviceMappingRequest,
+    LaunchTemplateCapacityReservationSpecificationRequest, LaunchTemplateCpuOptionsRequest,
+    LaunchTemplateEbsBlockDeviceRequest, LaunchTemplateIamInstanceProfileSpecificationRequest,
+    LaunchTemplateInstanceMetadataOptionsRequest, LaunchTemplateInstanceNetworkInterfaceSpecificationRequest,
+    LaunchTemplateTagSpecificationRequest, LaunchTemplatesMonitoringRequest, NestedVirtualizationSpecification,
+    RequestLaunchTemplateData, ResourceType,
 };
 use base64::Engine;
 use mullion_amifamily::Disk;
 use mullion_api::template::InstanceMetadata;
+use mullion_model::catalogue::Cores;
 
 use super::NAME_PREFIX;
 use crate::tags::{self, Tags, fingerprint};
@@ -28,6 +31,10 @@ pub(super) struct Contents<'a> {
     pub primary_ipv6: bool,
     /// How many network cards get an EFA interface.
     pub efa_interfaces: u32,
+    /// The active cores, if not all are.
+    pub cores: Option<Cores>,
+    pub nested_virtualization: bool,
+    pub reservation: Option<&'a str>,
     pub tags: &'a Tags,
 }
 
@@ -51,6 +58,8 @@ impl Contents<'_> {
             .set_block_device_mappings((!self.disks.is_empty()).then(|| self.disks.iter().map(mapping).collect()))
             .metadata_options(metadata_options(self.metadata))
             .set_monitoring(self.detailed_monitoring.map(monitoring))
+            .set_cpu_options(self.cpu_options())
+            .set_capacity_reservation_specification(self.reservation.map(targeting))
             .tag_specifications(interface_tags.build());
         // EC2 takes the groups on the interfaces or on the instance, never both.
         if self.public_address.is_none() && !self.primary_ipv6 && self.efa_interfaces == 0 {
@@ -58,6 +67,16 @@ impl Contents<'_> {
         }
         let cards = 0..self.efa_interfaces.max(1).cast_signed();
         data.set_network_interfaces(Some(cards.map(|card| self.interface(card)).collect())).build()
+    }
+
+    fn cpu_options(&self) -> Option<LaunchTemplateCpuOptionsRequest> {
+        let options = LaunchTemplateCpuOptionsRequest::builder()
+            .set_core_count(self.cores.map(|cores| cores.count.cast_signed()))
+            .set_threads_per_core(self.cores.map(|cores| cores.threads.cast_signed()))
+            .set_nested_virtualization(
+                self.nested_virtualization.then_some(NestedVirtualizationSpecification::Enabled),
+            );
+        (self.cores.is_some() || self.nested_virtualization).then(|| options.build())
     }
 
     fn interface(&self, card: i32) -> LaunchTemplateInstanceNetworkInterfaceSpecificationRequest {
@@ -74,6 +93,11 @@ impl Contents<'_> {
             .set_primary_ipv6((self.primary_ipv6 && is_primary).then_some(true))
             .build()
     }
+}
+
+fn targeting(reservation: &str) -> LaunchTemplateCapacityReservationSpecificationRequest {
+    let target = CapacityReservationTarget::builder().capacity_reservation_id(reservation).build();
+    LaunchTemplateCapacityReservationSpecificationRequest::builder().capacity_reservation_target(target).build()
 }
 
 fn mapping(disk: &Disk) -> LaunchTemplateBlockDeviceMappingRequest {

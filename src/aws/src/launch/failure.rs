@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use mullion_api::launch::LaunchOption;
 use mullion_model::{CapacityType, Market};
-use mullion_reconcile::cloud::{FailureCause, Scope, SetAside};
+use mullion_reconcile::cloud::{FailureCause, RESERVATION_UNAVAILABLE, Scope, SetAside};
 
 use super::TEMPLATE_GONE;
 use crate::sdk::shorten;
@@ -46,6 +46,24 @@ fn narrow(options: &mut Vec<&LaunchOption>, is_named: impl Fn(&&LaunchOption) ->
         options.retain(is_named);
     }
     found
+}
+
+/// The failures of a launch into a capacity reservation. One that is full, has ended or does not suit the instance says
+/// nothing of on-demand capacity, to which the next plan turns.
+pub(super) fn in_reservation(mut failures: Vec<Failure<'_>>) -> Vec<Failure<'_>> {
+    for failure in &mut failures {
+        let is_of_capacity =
+            matches!(failure.cause, FailureCause::NoCapacity | FailureCause::Unsupported | FailureCause::Quota);
+        if is_of_capacity
+            || [&failure.code, &failure.message].iter().any(|it| it.to_lowercase().contains("reservation"))
+        {
+            if failure.code != RESERVATION_UNAVAILABLE {
+                failure.message = format!("{}: {}", failure.code, failure.message);
+            }
+            (failure.cause, failure.code) = (FailureCause::NoCapacity, RESERVATION_UNAVAILABLE.to_owned());
+        }
+    }
+    failures
 }
 
 pub(super) fn cause_of(code: &str, message: &str) -> FailureCause {

@@ -3,25 +3,32 @@
 use aws_sdk_ec2::operation::create_fleet::CreateFleetOutput;
 use aws_sdk_ec2::operation::create_fleet::builders::CreateFleetFluentBuilder;
 use aws_sdk_ec2::types::{
-    CreateFleetError, CreateFleetInstance, DefaultTargetCapacityType, FleetLaunchTemplateConfigRequest,
-    FleetLaunchTemplateOverridesRequest, FleetLaunchTemplateSpecificationRequest, FleetOnDemandAllocationStrategy,
-    FleetType, LaunchTemplateAndOverridesResponse, OnDemandOptionsRequest, ResourceType, SpotAllocationStrategy,
-    SpotOptionsRequest, TagSpecification, TargetCapacitySpecificationRequest,
+    CapacityReservationOptionsRequest, CreateFleetError, CreateFleetInstance, DefaultTargetCapacityType, FleetCapacityReservationUsageStrategy,
+    FleetLaunchTemplateConfigRequest, FleetLaunchTemplateOverridesRequest, FleetLaunchTemplateSpecificationRequest,
+    FleetOnDemandAllocationStrategy, FleetType, LaunchTemplateAndOverridesResponse, OnDemandOptionsRequest,
+    ResourceType, SpotAllocationStrategy, SpotOptionsRequest, TagSpecification, TargetCapacitySpecificationRequest,
 };
 use mullion_api::launch::{LaunchOption, LaunchRequest, LaunchTemplate};
 use mullion_model::{CapacityType, names};
 use mullion_reconcile::cloud::{Attempt, CloudError, FailureCause, LaunchOutcome, Launched};
 
-use super::failure::{Failure, THROTTLED, cause_of, set_aside};
+use super::failure::{Failure, THROTTLED, cause_of, in_reservation, set_aside};
 use crate::sdk::code;
 use crate::{AwsCloud, tags};
 
 impl AwsCloud {
     pub(crate) async fn create_fleet(&self, request: &LaunchRequest, attempt: &Attempt<'_>) -> LaunchOutcome {
         let capacity_type = CapacityType::from_name(&request.capacity_type).unwrap_or_default();
-        let call = self.fleet_call(request, capacity_type, attempt);
+        let send = |open_first| {
+            self.sdk.call("ec2:CreateFleet", self.fleet_call(request, capacity_type, attempt, open_first).send())
+        };
+        let open_first = request.capacity_type == CapacityType::OnDemand.as_str();
         self.launch_pace.wait().await;
-        let reply = self.sdk.call("ec2:CreateFleet", call.send()).await;
+        let mut reply = send(open_first).await;
+        // Release 0.1 asked for no open reservation, and a request of its own must be repeated as it sent it.
+        if open_first && reply.as_ref().is_err_and(|error| code(error) == "IdempotentParameterMismatch") {
+            reply = send(false).await;
+        }
         let is_error = reply.is_err();
         let (instance, mut failures) = match reply {
             Ok(reply) => match self.in_full(reply).await {
@@ -45,6 +52,7 @@ impl AwsCloud {
         } else {
             self.discovery.forget_subnets();
         }
+        let failures = if request.capacity_type == names::RESERVED { in_reservation(failures) } else { failures };
         let market = self.markets.latest();
         let set_aside = set_aside(&failures, capacity_type, instance.is_some(), market.as_deref());
         if let Some(instance) = instance {
@@ -94,6 +102,7 @@ impl AwsCloud {
         request: &LaunchRequest,
         capacity: CapacityType,
         attempt: &Attempt,
+        open_reservations_first: bool,
     ) -> CreateFleetFluentBuilder {
         let mut tags = request.tags.clone();
         tags.insert(names::MACHINE_TAG.into(), attempt.machine.into());
@@ -110,10 +119,13 @@ impl AwsCloud {
             .set_launch_template_configs(Some(request.templates.iter().map(|it| config(it, capacity)).collect()))
             .set_tag_specifications(Some(tagged.into()))
             .set_context(request.context.clone());
+        let reservations = CapacityReservationOptionsRequest::builder()
+            .usage_strategy(FleetCapacityReservationUsageStrategy::UseCapacityReservationsFirst);
         match capacity {
             CapacityType::OnDemand => call.on_demand_options(
                 OnDemandOptionsRequest::builder()
                     .allocation_strategy(FleetOnDemandAllocationStrategy::Prioritized)
+                    .set_capacity_reservation_options(open_reservations_first.then(|| reservations.build()))
                     .build(),
             ),
             CapacityType::Spot => call.spot_options(

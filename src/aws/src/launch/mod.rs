@@ -9,7 +9,8 @@ mod templates;
 use futures::future::join_all;
 use mullion_amifamily::{Cluster as JoinDetails, KubeletNumbers};
 use mullion_api::launch::{LaunchOption, LaunchRequest, LaunchTemplate};
-use mullion_model::{CapacityType, Market};
+use mullion_model::catalogue::{self, Cores};
+use mullion_model::{CapacityType, InstanceType, Market, names};
 use mullion_reconcile::cloud::{Choice, Cloud, CloudError, Cluster, LaunchOrder};
 
 use self::contents::Contents;
@@ -32,17 +33,19 @@ const MOST_OPTIONS: usize = 300;
 const NO_PUBLIC_ADDRESS: &str =
     "EC2 gives no public address to an instance with several EFA interfaces: unset associatePublicIPAddress";
 
-/// The options that can share a launch template, because their image, kubelet numbers and interfaces are the same.
+/// The options that can share a launch template, because their image, kubelet numbers, cores and interfaces are the same.
 struct Group<'a> {
     image_id: &'a str,
     numbers: KubeletNumbers,
     efa_interfaces: u32,
+    cores: Option<Cores>,
     options: Vec<LaunchOption>,
 }
 
 impl Group<'_> {
     fn shares_template_with(&self, other: &Self) -> bool {
         (self.image_id, self.numbers, self.efa_interfaces) == (other.image_id, other.numbers, other.efa_interfaces)
+            && self.cores == other.cores
     }
 }
 
@@ -77,7 +80,8 @@ impl AwsCloud {
         if templates.is_empty() {
             return Err(CloudError::Invalid("none of the planned instance types has an image and a subnet".into()));
         }
-        let capacity_type = order.capacity_type.as_str().to_owned();
+        let capacity_type =
+            order.recipe.reservation().map_or(order.capacity_type.as_str(), |_| names::RESERVED).to_owned();
         Ok(LaunchRequest { capacity_type, templates, tags, context: spec.context.clone() })
     }
 }
@@ -115,6 +119,10 @@ fn alone<'a>(order: &LaunchOrder<'a>, market: &Market, choice: &Choice, priority
         true => Some(instance_type.efa_interfaces).filter(|count| *count > 0)?,
         false => 0,
     };
+    let (vcpus, cores) = match order.recipe.active_vcpus() {
+        Some(vcpus) => (vcpus, Some(catalogue::cores_for(&instance_type.name, vcpus)?)),
+        None => (instance_type.vcpus, None),
+    };
     let in_zone = order.resolved.subnets.iter().filter(|subnet| subnet.zone == choice.zone);
     let roomiest = in_zone.max_by_key(|subnet| subnet.free_addresses).map(|subnet| &subnet.id);
     let option = LaunchOption {
@@ -126,8 +134,9 @@ fn alone<'a>(order: &LaunchOrder<'a>, market: &Market, choice: &Choice, priority
     };
     Some(Group {
         image_id: &order.resolved.image_for(instance_type, order.windows_build)?.id,
-        numbers: order.recipe.blueprint().numbers(instance_type),
+        numbers: order.recipe.blueprint().numbers(&InstanceType { vcpus, ..InstanceType::clone(instance_type) }),
         efa_interfaces,
+        cores,
         options: vec![option],
     })
 }
@@ -160,6 +169,9 @@ fn contents<'a>(
         public_address: spec.associate_public_ip_address,
         primary_ipv6: cluster.ipv6,
         efa_interfaces: group.efa_interfaces,
+        cores: group.cores,
+        nested_virtualization: spec.nests_virtualization(),
+        reservation: order.recipe.reservation(),
         tags,
     })
 }

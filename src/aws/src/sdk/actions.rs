@@ -41,6 +41,7 @@ pub(crate) const ACTIONS: &[Action] = &[
     write("ec2:CreateLaunchTemplate", EC2_OTHER),
     write("ec2:DeleteLaunchTemplate", EC2_OTHER),
     read("ec2:DescribeAvailabilityZones", EC2_OTHER),
+    read("ec2:DescribeCapacityReservations", EC2_DESCRIBE),
     read("ec2:DescribeFleets", EC2_DESCRIBE),
     read("ec2:DescribeImages", EC2_DESCRIBE),
     read("ec2:DescribeInstanceStatus", EC2_DESCRIBE),

@@ -6,6 +6,7 @@ mod image_search;
 mod images;
 mod network;
 mod profile;
+mod reservations;
 mod selector;
 
 use std::fmt::Display;

@@ -8,13 +8,17 @@ use crate::sdk::filter;
 /// The filters of a selector, given what this kind of resource calls its id and its name.
 pub(super) fn filters(selector: &Selector, id: &str, name: &str) -> Vec<Filter> {
     let fields = [(id, &selector.ids), (name, &selector.names)].into_iter().filter(|(_, values)| !values.is_empty());
-    let tags = selector.tags.iter().map(|(key, values)| match &values[..] {
-        [any] if any == "*" => filter("tag-key", [key]),
-        _ => filter(format!("tag:{key}"), values),
-    });
+    let tags = tag_filters(selector);
     let filters: Vec<_> = fields.map(|(field, values)| filter(field, values)).chain(tags).collect();
     // A selector that says nothing must not select everything in the account.
     if filters.is_empty() { vec![filter(id, ["none"])] } else { filters }
+}
+
+pub(super) fn tag_filters(selector: &Selector) -> impl Iterator<Item = Filter> {
+    selector.tags.iter().map(|(key, values)| match &values[..] {
+        [any] if any == "*" => filter("tag-key", [key]),
+        _ => filter(format!("tag:{key}"), values),
+    })
 }
 
 /// The selectors as a message shows them.

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use mullion_api::karpenter::NodeOverlay;
 use mullion_api::manifest::{Diagnostic, Severity};
 use mullion_api::offline::Manifests;
 use mullion_model::{PodSpec, Requirements};
@@ -23,6 +24,14 @@ pub fn convert(args::Convert { paths }: &args::Convert) -> Outcome {
     for (old, new) in manifests.definitions.renamed_classes() {
         let message = format!("another template has its name, so it becomes the NodeTemplate {new}");
         warnings.push(Diagnostic::warning(format!("EC2NodeClass/{old}"), "Renamed", message));
+    }
+    for overlay in manifests.definitions.overlays().iter().filter(|it| !NodeOverlay::price_rules([*it]).is_empty()) {
+        let object = format!("NodeOverlay/{}", overlay.metadata.name.as_deref().unwrap_or_default());
+        warnings.push(Diagnostic::warning(
+            object,
+            "NotConverted",
+            "no template can hold its price: keep it, and Mullion reads it",
+        ));
     }
     warnings.extend(label_warnings(&manifests));
     output::verbatim(converted)?;

@@ -1,6 +1,8 @@
 //! One function for each subcommand.
 
 mod convert;
+mod cost;
+mod explain;
 mod plan;
 mod simulate;
 mod status;
@@ -12,6 +14,8 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 
 pub use convert::convert;
+pub use cost::cost;
+pub use explain::explain;
 pub use plan::plan;
 pub use simulate::simulate;
 pub use status::status;

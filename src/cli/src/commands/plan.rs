@@ -1,15 +1,16 @@
 //! `mullion plan`.
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use mullion_model::{Os, Plan, PriceSource, Snapshot, Warning};
 use serde::Serialize;
 
 use crate::args::{self, Format};
-use crate::failure::{Failure, Outcome, UNPLACED};
+use crate::failure::{Outcome, UNPLACED};
 use crate::load::{Loaded, load, plan_warning};
-use crate::output;
-use crate::report::{self, Fleet, Repricing, WarmPools};
+use crate::report::{self, Fleet, Repacked, Repricing, WarmPools};
+use crate::{file, output};
 
 /// The JSON of a plan, with what only the command line knows.
 #[derive(Serialize)]
@@ -26,15 +27,14 @@ struct Document<'a> {
 }
 
 pub fn plan(arguments: &args::Plan) -> Outcome {
-    let args::Plan { paths, output, cluster, connection, world } = arguments;
-    if !cluster && (connection.kubeconfig.is_some() || connection.context.is_some()) {
-        return Err(Failure::Usage("--kubeconfig and --context need --cluster".into()));
-    }
-    let Loaded { mut snapshot, market, warnings, .. } = load(paths, cluster.then_some(connection), world)?;
+    let args::Plan { paths, output, report, cluster, connection, world } = arguments;
+    let connection = connection.when(*cluster)?;
+    report.iter().try_for_each(|path| file::check(path, paths.iter(), world))?;
+    let Loaded { mut snapshot, market, warnings, .. } = load(paths, connection, world)?;
     let repricing = Repricing::apply(&mut snapshot, &market);
     let has_pool_nodes = snapshot.nodes.iter().any(|node| node.pool.is_some());
     let (mut plan, fresh) = std::thread::scope(|scope| {
-        let fresh = has_pool_nodes.then(|| scope.spawn(|| mullion_planner::repack(&snapshot)));
+        let fresh = has_pool_nodes.then(|| scope.spawn(|| Repacked::new(&snapshot)));
         let plan = mullion_planner::plan(&snapshot);
         (plan, fresh.map(|fresh| fresh.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
     });
@@ -42,7 +42,10 @@ pub fn plan(arguments: &args::Plan) -> Outcome {
     plan.warnings.extend(no_daemon_set(&plan, &snapshot).filter(|_| !cluster));
     plan.warnings.sort();
     plan.warnings.dedup();
-    let fleet = Fleet::new(&snapshot, fresh.as_ref(), &repricing);
+    let fleet = Fleet::new(&snapshot, &market, fresh.as_ref(), &repricing);
+    if let Some(path) = report {
+        file::write(path, |file| file.write_all(report::plan_page(&plan, fleet.as_ref(), &market).as_bytes()))?;
+    }
     match output {
         Format::Table => output::styled(&report::plan(&plan, &snapshot, fleet.as_ref(), &market))?,
         Format::Json => {

@@ -1,7 +1,7 @@
 //! `mullion simulate`.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -10,13 +10,14 @@ use mullion_api::load::{self, Load};
 use mullion_api::manifest::{Diagnostic, Diagnostics, Location};
 use mullion_api::offline::{Input, Manifests, Setting};
 use mullion_model::{Market, Warning};
+use mullion_planner::commitment_warnings;
 use mullion_simulator::{Assumptions, DEFAULT_START, History, Scenario};
 
 use crate::args::{self, Format, World};
 use crate::failure::{Failure, Outcome, UNPLACED};
 use crate::load::{Loaded, finish, plan_warning, settle};
 use crate::report::simulation::{Results, Run};
-use crate::{cluster, output};
+use crate::{cluster, file, output};
 
 /// What the run of the input itself is called, beside those of `--compare`.
 const AS_GIVEN: &str = "As given";
@@ -31,9 +32,7 @@ struct Prepared<'a> {
 
 pub fn simulate(arguments: &args::Simulate) -> Outcome {
     let args::Simulate { paths, compare, cluster, connection, behaviour, .. } = arguments;
-    if !cluster && (connection.kubeconfig.is_some() || connection.context.is_some()) {
-        return Err(Failure::Usage("--kubeconfig and --context need --cluster".into()));
-    }
+    connection.when(*cluster)?;
     if paths.iter().chain(compare).chain([&arguments.load]).filter(|path| is_stdin(path)).count() > 1 {
         return Err(Failure::Usage("standard input can be read only once".into()));
     }
@@ -50,10 +49,10 @@ pub fn simulate(arguments: &args::Simulate) -> Outcome {
     let runs = prepared.iter().zip(&histories).map(|(run, history)| Run::new(&run.name, history)).collect();
     let results = Results { load: &load.file, runs, assumptions, market: &prepared[0].market, warnings };
     if let Some(path) = &arguments.timeline {
-        write(path, |file| Ok(serde_json::to_writer(file, &histories[0].timeline())?))?;
+        file::write(path, |file| Ok(serde_json::to_writer(file, &histories[0].timeline())?))?;
     }
     if let Some(path) = &arguments.report {
-        write(path, |file| file.write_all(results.html()?.as_bytes()))?;
+        file::write(path, |file| file.write_all(results.html()?.as_bytes()))?;
     }
     match arguments.output {
         Format::Table => output::styled(&results.table())?,
@@ -70,13 +69,11 @@ fn is_stdin(path: &Path) -> bool {
 /// A slip here would show only after the run, or cost the user a file.
 fn check_outputs(arguments: &args::Simulate) -> Outcome<()> {
     let inputs = arguments.paths.iter().chain(&arguments.compare).chain([&arguments.load]);
-    let inputs: Vec<_> = inputs.chain(&arguments.world.prices).filter_map(|path| path.canonicalize().ok()).collect();
     for path in arguments.timeline.iter().chain(&arguments.report) {
-        if path.canonicalize().is_ok_and(|path| inputs.contains(&path)) || arguments.timeline == arguments.report {
-            return Err(Failure::Usage(format!("{} is named twice, and would be overwritten", path.display())));
+        if arguments.timeline == arguments.report {
+            return Err(file::named_twice(path));
         }
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-        folder.map(Path::metadata).transpose().map_err(|error| Failure::WriteFile(path.clone(), error))?;
+        file::check(path, inputs.clone(), &arguments.world)?;
     }
     Ok(())
 }
@@ -112,6 +109,9 @@ fn prepare_all<'a>(arguments: &args::Simulate, load: &'a Load) -> Outcome<Vec<Pr
 fn prepare<'a>(name: String, mut manifests: Manifests, load: &'a Load, world: &World) -> Outcome<Prepared<'a>> {
     let objects = manifests.objects.take().unwrap_or_default();
     let Loaded { snapshot, market, mut warnings, kubernetes_version, prefix_delegation } = settle(manifests, world)?;
+    warnings.extend(
+        commitment_warnings(&snapshot).into_iter().map(|it| Diagnostic::warning(it.object, it.code, it.message)),
+    );
     if snapshot.pools.is_empty() {
         return Err(Failure::invalid("the input has no Provisioner or NodePool, so there is nothing to simulate"));
     }
@@ -142,9 +142,4 @@ fn play(runs: &[Prepared<'_>], assumptions: &Assumptions) -> Outcome<Vec<History
     });
     bar.finish_and_clear();
     Ok(histories?)
-}
-
-fn write(path: &Path, contents: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Outcome<()> {
-    let written = File::create(path).map(BufWriter::new).and_then(|mut file| contents(&mut file).and(file.flush()));
-    written.map_err(|error| Failure::WriteFile(path.to_owned(), error))
 }

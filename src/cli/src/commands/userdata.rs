@@ -48,7 +48,8 @@ fn named_type(recipe: &Recipe, market: &Market, name: &str) -> Outcome<InstanceT
 fn usual_type(recipe: &Recipe, market: &Market) -> Outcome<InstanceType> {
     let pool = recipe.pool(&Surroundings::offline(market, DEFAULT_VERSION, false));
     let cheapest = |shape: &Shape| shape.offerings.iter().map(|offering| offering.price).min();
-    match pool.shapes.iter().min_by_key(|shape| (shape.instance_type.name != USUAL_TYPE, cheapest(shape))) {
+    let full_size = pool.shapes.iter().filter(|shape| pool.active_vcpus(shape).is_none());
+    match full_size.min_by_key(|shape| (shape.instance_type.name != USUAL_TYPE, cheapest(shape))) {
         Some(shape) => Ok(InstanceType::clone(&shape.instance_type)),
         // It may allow only types that have no bundled price, or an image that is newer than the default version.
         None => named_type(

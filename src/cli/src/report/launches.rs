@@ -3,30 +3,63 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mullion_amifamily::WindowsRelease;
-use mullion_model::{PlannedNode, Platform, Price, Resources};
+use mullion_model::{PlannedNode, Platform, Price, Resources, names};
 
-use super::text::{Page, percent};
+use super::text::{Grid, bound_by, cost, count, percent, sized};
 
-const HEADER: [&str; 11] =
-    ["PROVISIONER", "OS", "TYPE", "CAPACITY", "ZONES", "NODES", "PODS", "CPU", "MEMORY", "USD/HOUR", "USD/MONTH"];
+const HEADER: [&str; 12] = [
+    "PROVISIONER",
+    "OS",
+    "TYPE",
+    "CAPACITY",
+    "ZONES",
+    "NODES",
+    "PODS",
+    "CPU",
+    "MEMORY",
+    "USD/HOUR",
+    "USD/MONTH",
+    "BOUND BY",
+];
 
-pub(super) fn write(page: &mut Page, nodes: &[PlannedNode], region: &str) {
+pub(super) fn grid(nodes: &[PlannedNode], region: &str) -> Grid {
     let mut rows = BTreeMap::<_, Vec<&PlannedNode>>::new();
     for node in nodes {
-        rows.entry((&node.provisioner, &node.platform, &node.instance_type, node.capacity_type))
-            .or_default()
-            .push(node);
+        let (instance_type, capacity_type) = kind(node);
+        rows.entry((&node.provisioner, &node.platform, instance_type, capacity_type)).or_default().push(node);
     }
     let has_total = rows.len() > 1;
     let rows = rows.into_iter().map(|((provisioner, platform, instance_type, capacity_type), nodes)| {
         let zones: BTreeSet<&str> =
             nodes.iter().map(|node| node.zone.strip_prefix(region).unwrap_or(&node.zone)).collect();
         let zones = Vec::from_iter(zones).join(",");
-        let names = [provisioner, &describe(platform), instance_type, capacity_type.as_str(), &zones];
+        let names = [provisioner, &describe(platform), &instance_type, capacity_type, &zones];
         row(names, &nodes)
     });
     let total = has_total.then(|| row(["Total", "", "", "", ""], &nodes.iter().collect::<Vec<_>>()));
-    page.table(&HEADER, 5..HEADER.len(), rows.chain(total));
+    Grid { header: HEADER.into(), figures: 5..HEADER.len() - 1, rows: rows.chain(total).collect() }
+}
+
+/// Its type, with its vCPUs if not all are active, and its capacity type as its label has it.
+pub(super) fn kind(node: &PlannedNode) -> (String, &str) {
+    let capacity_type = node.labels.get(names::CAPACITY_TYPE).map_or(node.capacity_type.as_str(), String::as_str);
+    (sized(&node.instance_type, node.labels.get(names::ACTIVE_VCPUS)), capacity_type)
+}
+
+/// A sentence for each commitment and capacity reservation that pays for some of the nodes.
+pub(super) fn prepaid(nodes: &[PlannedNode]) -> Vec<String> {
+    let mut payers = BTreeMap::<_, (usize, Price)>::new();
+    for node in nodes {
+        let Some(payer) = &node.prepaid_by else { continue };
+        let kind =
+            if node.labels.contains_key(names::RESERVATION_ID) { "The capacity reservation" } else { "Commitment" };
+        let (nodes, price) = payers.entry((kind, payer)).or_default();
+        (*nodes, *price) = (*nodes + 1, *price + node.hourly_prepaid);
+    }
+    let sentence = |((kind, name), (nodes, price))| {
+        format!("{kind} {name} pays for {}, at list prices {}.", count(nodes, "node"), cost(price))
+    };
+    payers.into_iter().map(sentence).collect()
 }
 
 fn row(names: [&str; 5], nodes: &[&PlannedNode]) -> Vec<String> {
@@ -43,6 +76,7 @@ fn row(names: [&str; 5], nodes: &[&PlannedNode]) -> Vec<String> {
         percent(requested.memory, allocatable.memory),
         format!("{price:.3}"),
         format!("{:.2}", price.monthly()),
+        bound_by(nodes.iter().map(|node| node.bound_by.as_deref())),
     ];
     names.into_iter().map(str::to_owned).chain(figures).collect()
 }

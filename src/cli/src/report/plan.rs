@@ -28,7 +28,8 @@ fn launches(page: &mut Page, plan: &Plan, region: &str) {
     } else {
         let (nodes, pods) = (count(plan.nodes.len(), "node"), count(pods, "pod"));
         page.section(GOOD, &format!("Launch {nodes} in {region} for {pods}: {}", cost(plan.hourly_price)));
-        launches::write(page, &plan.nodes, region);
+        page.grid(launches::grid(&plan.nodes, region));
+        launches::prepaid(&plan.nodes).iter().for_each(|sentence| page.line(2, sentence));
         page.line(2, &format!("Their disks add {}.", cost(plan.nodes.iter().map(|node| node.hourly_disk_price).sum())));
     }
     let headroom: u32 = plan.nodes.iter().map(|node| node.headroom).sum();
@@ -46,14 +47,9 @@ fn moves(page: &mut Page, moves: &[Disruption], snapshot: &Snapshot) {
     }
     let saving: Price = moves.iter().map(|it| it.hourly_saving).sum();
     page.section(GOOD, &format!("Make {}: {}", count(moves.len(), "move"), gain(saving)));
-    for Disruption { reason, remove, launch, hourly_saving, message, .. } in moves {
-        let types = launch.iter().map(|node| format!("{} ({})", node.instance_type, node.capacity_type.as_str()));
-        let action = match launch.is_empty() {
-            true => format!("remove {}", some(remove, EXAMPLES)),
-            false => format!("replace {} with {}", some(remove, EXAMPLES), some(types, EXAMPLES)),
-        };
-        page.line(2, &format!("{reason}: {action}; {}", gain(*hourly_saving)));
-        page.line(4, message);
+    for step in moves {
+        page.line(2, &describe(step));
+        page.line(4, &step.message);
     }
     let removed: BTreeSet<&str> = moves.iter().flat_map(|it| &it.remove).map(String::as_str).collect();
     let foreign = snapshot.nodes.iter().filter(|node| !node.labels.contains_key(names::PROVISIONER) && !node.marked);
@@ -62,7 +58,16 @@ fn moves(page: &mut Page, moves: &[Disruption], snapshot: &Snapshot) {
     }
 }
 
-fn gain(saving: Price) -> String {
+pub(super) fn describe(Disruption { reason, remove, launch, hourly_saving, .. }: &Disruption) -> String {
+    let types = launch.iter().map(launches::kind).map(|(name, capacity_type)| format!("{name} ({capacity_type})"));
+    let action = match launch.is_empty() {
+        true => format!("remove {}", some(remove, EXAMPLES)),
+        false => format!("replace {} with {}", some(remove, EXAMPLES), some(types, EXAMPLES)),
+    };
+    format!("{reason}: {action}; {}", gain(*hourly_saving))
+}
+
+pub(super) fn gain(saving: Price) -> String {
     match saving < Price::ZERO {
         true => format!("costs {} more", cost(Price::ZERO - saving)),
         false => format!("saves {}", cost(saving)),

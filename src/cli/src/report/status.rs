@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use mullion_model::{Market, NodeState, Plan, Pool, Price, Resources, Snapshot, Unplaced, Warning};
+use mullion_model::{Market, NodeState, Plan, Pool, Price, Resources, Snapshot, Unplaced, Warning, cost};
 use serde::Serialize;
 
-use super::WarmPools;
 use super::text::{Page, count, keeps_a_node, percent, price_note};
+use super::{Fleet, WarmPools};
 use crate::output::HEADING;
 
 const HEADER: [&str; 10] =
@@ -18,6 +18,11 @@ pub struct Status {
     provisioners: Vec<Row>,
     #[serde(skip_serializing_if = "WarmPools::is_empty")]
     warm_pools: WarmPools,
+    /// The sum of those.
+    total: Row,
+    /// All the nodes, as `mullion plan` and `mullion cost` count them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fleet: Option<Fleet>,
     pending_pods: usize,
     unplaced: Vec<Unplaced>,
     warnings: Vec<Warning>,
@@ -35,14 +40,16 @@ struct Row {
     capacity: Resources,
     allocatable: Resources,
     requested: Resources,
-    /// The instances alone.
+    /// The instances alone, without `hourly_prepaid`.
     hourly_price: Price,
+    /// The list price that commitments and capacity reservations cover.
+    hourly_prepaid: Price,
     /// What keeps it from launching or removing nodes.
     blockers: Vec<Warning>,
 }
 
 impl Status {
-    pub fn new(snapshot: &Snapshot, plan: Plan) -> Self {
+    pub fn new(snapshot: &Snapshot, plan: Plan, market: &Market) -> Self {
         let row = |pool: &Pool| Row { name: pool.name.clone(), ready: pool.not_ready.is_none(), ..Row::default() };
         let mut rows: BTreeMap<String, Row> =
             snapshot.pools.iter().map(|pool| (pool.name.clone(), row(pool))).collect();
@@ -56,6 +63,11 @@ impl Status {
             row.capacity += &node.capacity;
             row.allocatable += &node.allocatable;
             row.hourly_price += node.price.unwrap_or_default();
+        }
+        for (node, charge) in cost::of_nodes(snapshot, market) {
+            let Some(row) = node.pool.as_ref().and_then(|pool| rows.get_mut(pool)) else { continue };
+            (row.hourly_price, row.hourly_prepaid) =
+                (row.hourly_price - charge.prepaid, row.hourly_prepaid + charge.prepaid);
         }
         for pod in &snapshot.pods {
             if let Some(row) = pod.node.as_deref().and_then(|node| rows.get_mut(*pool_of.get(node)?)) {
@@ -78,7 +90,8 @@ impl Status {
             }
         }
         let pending_pods = snapshot.pods.iter().filter(|pod| pod.node.is_none()).count();
-        Self { provisioners: rows.into_values().collect(), warm_pools, pending_pods, unplaced: plan.unplaced, warnings }
+        let (total, provisioners) = (Row::total(rows.values()), rows.into_values().collect());
+        Self { provisioners, total, fleet: None, warm_pools, pending_pods, unplaced: plan.unplaced, warnings }
     }
 
     pub fn table(&self, market: &Market) -> String {
@@ -87,8 +100,12 @@ impl Status {
             (count(self.provisioners.len(), "Provisioner"), count(self.pending_pods, "pending pod"));
         page.section(HEADING, &format!("{provisioners}, {pending}"));
         if !self.provisioners.is_empty() {
-            page.table(&HEADER, 2..HEADER.len(), self.provisioners.iter().map(Row::cells));
+            let mut total = self.total.cells();
+            total[1].clear();
+            let total = (self.provisioners.len() > 1).then_some(total);
+            page.table(&HEADER, 2..HEADER.len(), self.provisioners.iter().map(Row::cells).chain(total));
         }
+        self.fleet.iter().for_each(|fleet| fleet.write_totals(&mut page));
         self.warm_pools.write(&mut page);
         for row in &self.provisioners {
             page.warnings(&format!("Blockers of {}", row.name), &row.blockers);
@@ -101,6 +118,22 @@ impl Status {
 }
 
 impl Row {
+    fn total<'a>(rows: impl Iterator<Item = &'a Self>) -> Self {
+        let mut total = Self { name: "Total".into(), ready: true, ..Self::default() };
+        for row in rows {
+            total.ready &= row.ready;
+            total.nodes += row.nodes;
+            total.booting += row.booting;
+            total.leaving += row.leaving;
+            total.capacity += &row.capacity;
+            total.allocatable += &row.allocatable;
+            total.requested += &row.requested;
+            total.hourly_price += row.hourly_price;
+            total.hourly_prepaid += row.hourly_prepaid;
+        }
+        total
+    }
+
     fn cells(&self) -> Vec<String> {
         vec![
             self.name.clone(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anstyle::Style;
 use comfy_table::{CellAlignment, Table, presets};
-use mullion_model::{Market, Price, PriceSource, Unplaced, Warning};
+use mullion_model::{Market, Price, PriceSource, Unplaced, Warning, names};
 
 use crate::output::{BAD, CAUTION, FAINT, HEADING};
 
@@ -38,6 +38,39 @@ pub(super) fn cost(price: Price) -> String {
 /// `-` when there is no whole.
 pub(super) fn percent(part: i64, whole: i64) -> String {
     if whole > 0 { format!("{:.0}%", 100.0 * part as f64 / whole as f64) } else { "-".into() }
+}
+
+/// A resource in the word that a table has room for.
+pub(super) fn resource(name: &str) -> &str {
+    match name {
+        names::EPHEMERAL_STORAGE => "disk",
+        names::POD_ADDRESS => "addresses",
+        name => name,
+    }
+}
+
+/// The resources that bind some nodes: `memory`, or `memory 3, disk 1`.
+pub(super) fn bound_by<'a>(resources: impl Iterator<Item = Option<&'a str>>) -> String {
+    let mut counts = BTreeMap::<_, usize>::new();
+    resources.for_each(|name| *counts.entry(name.map_or("empty", resource)).or_default() += 1);
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    match counts[..] {
+        [(name, _)] => name.to_owned(),
+        _ => Vec::from_iter(counts.iter().map(|(name, count)| format!("{name} {count}"))).join(", "),
+    }
+}
+
+/// `m5.xlarge`, or `r5.xlarge (2 vCPUs)` if not all are active.
+pub(super) fn sized(instance_type: &str, active_vcpus: Option<impl std::fmt::Display>) -> String {
+    active_vcpus.map_or_else(|| instance_type.to_owned(), |vcpus| format!("{instance_type} ({vcpus} vCPUs)"))
+}
+
+/// A table that a terminal and a web page can both show. The columns in `figures` are set to the right.
+pub(super) struct Grid {
+    pub header: Vec<&'static str>,
+    pub figures: std::ops::Range<usize>,
+    pub rows: Vec<Vec<String>>,
 }
 
 pub(super) fn price_note(market: &Market) -> String {
@@ -90,6 +123,10 @@ impl Page {
             let style = if index == 0 { HEADING } else { Style::new() };
             self.0 += &format!("{style}{}{style:#}\n", line.trim_end());
         }
+    }
+
+    pub fn grid(&mut self, Grid { header, figures, rows }: Grid) {
+        self.table(&header, figures, rows);
     }
 
     pub fn unplaced(&mut self, unplaced: &[Unplaced]) {

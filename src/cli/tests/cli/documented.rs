@@ -59,7 +59,7 @@ fn the_page_states_the_limits_and_every_flag() {
     for limit in sizes.into_iter().chain(counts.map(|count| count.to_string())) {
         assert!(page.contains(&format!("| {limit} ")), "{limit}");
     }
-    for subcommand in ["plan", "status", "validate", "convert", "userdata"] {
+    for subcommand in ["plan", "status", "explain", "validate", "convert", "userdata"] {
         let help = run(&format!("{subcommand} --help"), "").stdout;
         for flag in help.split_whitespace().filter(|word| word.starts_with("--") && *word != "--help") {
             assert!(page.contains(flag), "{flag}");

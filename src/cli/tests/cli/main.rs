@@ -8,6 +8,8 @@ mod dumps;
 mod field_cases;
 mod moves;
 mod plan;
+mod prices;
 mod simulate;
+mod spending;
 mod support;
 mod terminal;

@@ -99,3 +99,35 @@ pub fn app(replicas: u32, requests: &str, spec: &str) -> String {
 pub fn agent(requests: &str, spec: &str) -> String {
     workload("DaemonSet", "agent", "", requests, spec)
 }
+
+pub fn commitment(name: &str, spec: &str) -> String {
+    format!("---\napiVersion: mullion.sh/v1alpha1\nkind: Commitment\nmetadata: {{name: {name}}}\nspec: {{{spec}}}\n")
+}
+
+fn of_type(name: &str) -> String {
+    format!("requirements: [{{key: node.kubernetes.io/instance-type, operator: In, values: [{name}]}}]")
+}
+
+pub fn reserved_instances(name: &str, count: u32, instance_type: &str) -> String {
+    commitment(name, &format!("instances: {count}, {}", of_type(instance_type)))
+}
+
+pub fn price_overlay(instance_type: &str, spec: &str) -> String {
+    let spec = format!("{{{}, {spec}}}", of_type(instance_type));
+    format!("---\n{{apiVersion: karpenter.sh/v1alpha1, kind: NodeOverlay, metadata: {{name: deal}}, spec: {spec}}}\n")
+}
+
+/// A [`pool`] with `optimizeCpus`.
+pub fn optimizing(pool: &str) -> String {
+    pool.replace("amiFamily:", "optimizeCpus: true, amiFamily:")
+}
+
+/// A pool of m5.xlarge and m5a.xlarge that selects a reservation for the first. `status` adds to what is known of it.
+pub fn reserving(status: Option<&str>) -> String {
+    let allowed = "requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [reserved, on-demand]}, ";
+    let pool = pool("linux", "AL2023", "m5.xlarge, m5a.xlarge", "").replace("requirements: [", allowed);
+    let known = "id: cr-01, instanceType: m5.xlarge, availabilityZone: us-east-1a";
+    let status = status.map(|more| format!("status: {{capacityReservations: [{{{known}, {more}}}]}}\n"));
+    pool.replace("amiFamily:", "capacityReservationSelectorTerms: [{id: cr-01}], amiFamily:")
+        + &status.unwrap_or_default()
+}

@@ -11,6 +11,7 @@
 //! # Ok::<(), catalogue::CatalogueError>(())
 //! ```
 
+mod cpus;
 mod region;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ mod types;
 
 use std::sync::Arc;
 
+pub use cpus::{Cores, cores_for, nests_virtualization, windows_licence};
 use region::Region;
 pub use region::regions;
 

@@ -22,7 +22,9 @@ impl Cluster<'_, '_> {
 
     fn choice_among(&self, order: &Order, offer: usize, counts: impl Fn(usize) -> bool) -> Option<(&str, usize)> {
         let targets = &self.index.targets;
-        targets.offers.pool(offer).min_values.iter().find_map(|(key, wanted)| {
+        // A reservation holds its capacity, so it needs nothing to fall back to.
+        let min_values = targets.offers.pool(offer).min_values.iter();
+        min_values.filter(|_| targets.offers.site(offer).reservation.is_none()).find_map(|(key, wanted)| {
             let (column, mut seen) = (targets.column(key), FxHashSet::default());
             let is_peer = |other: &usize| {
                 order.need.fits_in(self.index.rooms.of(*other))

@@ -32,7 +32,7 @@ pub(crate) struct Order {
 }
 
 impl Cluster<'_, '_> {
-    /// What an offer costs in the eyes of `thrift`.
+    /// What an offer costs at its list price, in the eyes of `thrift`.
     pub fn cost(&self, offer: usize, thrift: Thrift) -> i64 {
         let offers = &self.index.targets.offers;
         let cost = offers.list[offer].cost;
@@ -48,9 +48,9 @@ impl Cluster<'_, '_> {
         cost + shares.max().unwrap_or(0) as i64
     }
 
-    /// What all the planned hosts cost in its eyes.
+    /// What all the planned hosts cost in its eyes, less all that is prepaid. Only differences between two bills count.
     pub fn bill(&self, thrift: Thrift) -> i64 {
-        self.bills[thrift as usize]
+        self.bills[thrift as usize] - self.prepaid().micros()
     }
 
     /// The most room on each axis that a planned host could have left after a [`Cluster::refit`].
@@ -86,6 +86,7 @@ impl Cluster<'_, '_> {
             quotas.iter().all(|quota| quota.share(largest) <= quota.left())
         };
         if ledger.tightest_subnet() >= addresses_taken(1, true)
+            && ledger.reservations_left().all(|left| left > 0)
             && ledger.quotas.iter().zip(&index.targets.offers.largest).all(is_roomy)
         {
             return index.usable.clone();
@@ -94,6 +95,7 @@ impl Cluster<'_, '_> {
         let most_addresses = addresses_taken(index.daemons.len() as u32 + 1, true);
         let limits = ledger.quotas.iter().zip(&index.targets.offers.largest);
         let left = limits.flat_map(|(quotas, largest)| quotas.iter().map(|it| it.left().min(it.share(largest))));
+        let left = left.chain(ledger.reservations_left().map(|left| left.min(1)));
         let state = left.chain(ledger.all_free_addresses().map(|free| free.min(most_addresses))).collect();
         self.live.get((state, addressed), || {
             let is_live =
@@ -128,8 +130,13 @@ impl Cluster<'_, '_> {
 
     /// What these pods ask of a node that may replace `offer` without any topology rule noticing.
     pub fn order(&self, guests: &[Seat], offer: usize) -> Order {
+        self.order_among(&self.index.usable, guests, offer)
+    }
+
+    /// The same, among other offers than the usable ones.
+    pub fn order_among(&self, offers: &Mask, guests: &[Seat], offer: usize) -> Order {
         let index = self.index;
-        let mask = self.outside_closed_spreads(index.usable.clone(), offer);
+        let mask = self.outside_closed_spreads(offers.clone(), offer);
         let mut order = Order { mask, need: Vector::zero(index.axes.len()), addressed: 0 };
         let mut attached = FxHashSet::default();
         let class_of = |seat: &Seat| index.members[seat.member].class;
@@ -158,8 +165,8 @@ impl Cluster<'_, '_> {
         fitting.filter(|offer| self.ledger.exceeded_by(index, *offer).is_none())
     }
 
-    /// The best launch for an order. Of equal offers it takes the zone with most addresses, then with fewest nodes.
-    pub fn choose(&self, order: &Order, thrift: Thrift) -> Option<Launch> {
+    /// The cheapest launch for an order. Of equal offers it takes the zone with most addresses, then with fewest nodes.
+    pub(super) fn choose_by_list_price(&self, order: &Order, thrift: Thrift) -> Option<Launch> {
         let (index, offers) = (self.index, &self.index.targets.offers);
         let mut lacking: Vec<usize> = Vec::new();
         let mut serving = self.candidates(order).filter(|&offer| {

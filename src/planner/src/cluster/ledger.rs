@@ -1,4 +1,6 @@
-//! What launches use up: the pools' limits and the subnets' addresses.
+//! What launches use up: the pools' limits, the capacity reservations and the subnets' addresses.
+
+use std::collections::BTreeMap;
 
 use mullion_model::{Resources, names};
 
@@ -28,6 +30,8 @@ impl Quota<'_> {
 pub(crate) struct Ledger<'a> {
     /// By pool.
     pub quotas: Vec<Vec<Quota<'a>>>,
+    /// By id, those that had room before this plan. A node that goes frees its place only once it is gone.
+    reservations: BTreeMap<&'a str, Quota<'a>>,
     subnets: Interner<&'a str>,
     free: Vec<i64>,
     /// For each site, its subnets: their number here, and their position in the pool's list.
@@ -73,7 +77,16 @@ impl<'a> Ledger<'a> {
             numbered.collect()
         });
         let site_subnets = site_subnets.collect();
-        Self { quotas, subnets, free, site_subnets, zone_nodes, zones }
+        let mut reservations = BTreeMap::new();
+        for reservation in offers.sites.iter().filter_map(|site| site.reservation).filter(|it| it.free > 0) {
+            let quota = reservations.entry(reservation.id.as_str()).or_insert(Quota {
+                resource: None,
+                limit: UNLIMITED,
+                used: 0,
+            });
+            quota.limit = quota.limit.min(reservation.free.into());
+        }
+        Self { quotas, reservations, subnets, free, site_subnets, zone_nodes, zones }
     }
 
     pub fn subnet(&self, id: &'a str) -> Option<usize> {
@@ -115,16 +128,35 @@ impl<'a> Ledger<'a> {
         self.zones.domain(offer).map_or(0, |zone| self.zone_nodes[zone])
     }
 
+    /// How many more nodes each capacity reservation takes.
+    pub fn reservations_left(&self) -> impl Iterator<Item = i64> {
+        self.reservations.values().map(Quota::left)
+    }
+
+    /// The offer's capacity reservation, if this plan has filled it.
+    pub fn full_reservation(&self, index: &Index, offer: usize) -> Option<&Quota<'a>> {
+        if self.reservations.is_empty() {
+            return None;
+        }
+        self.reservations.get(index.targets.offers.site(offer).reservation?.id.as_str()).filter(|it| it.left() == 0)
+    }
+
     /// The first limit that launching the offer would exceed.
     pub fn exceeded_by(&self, index: &Index, offer: usize) -> Option<&Quota<'a>> {
         let model = index.targets.offers.model(offer);
-        self.quotas[model.pool].iter().find(|quota| quota.share(&model.shape.capacity) > quota.left())
+        let limit = self.quotas[model.pool].iter().find(|quota| quota.share(&model.shape.capacity) > quota.left());
+        limit.or_else(|| self.full_reservation(index, offer))
     }
 
     pub(super) fn count_launch(&mut self, index: &Index, offer: usize, sign: i32) {
         let model = index.targets.offers.model(offer);
         for quota in &mut self.quotas[model.pool] {
             quota.used += i64::from(sign) * quota.share(&model.shape.capacity);
+        }
+        if let Some(quota) =
+            index.targets.offers.site(offer).reservation.and_then(|it| self.reservations.get_mut(&*it.id))
+        {
+            quota.used += i64::from(sign);
         }
         self.zones.domain(offer).into_iter().for_each(|zone| self.zone_nodes[zone] += sign);
     }

@@ -1,5 +1,6 @@
 //! The cluster as a plan changes it: which pod is on which host. Every change can be undone.
 
+mod bill;
 mod choice;
 mod floors;
 mod gate;
@@ -12,8 +13,9 @@ use std::sync::Arc;
 use mullion_model::{NodeState, PodKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::floors::NodeSpreads;
+use self::{bill::Bill, floors::NodeSpreads};
 pub(crate) use self::{
+    bill::Stock,
     floors::Floors,
     launch::{Launch, Order, Thrift},
     ledger::{Ledger, Quota, addresses_taken},
@@ -75,6 +77,7 @@ pub(crate) struct Cluster<'i, 'a> {
     spreads: NodeSpreads,
     /// By [`Thrift`].
     bills: [i64; 2],
+    bill: Bill,
     /// The live offers, by what is left of the limits and subnets.
     live: Memo<(Vec<i64>, bool), Mask>,
     log: Vec<Change>,
@@ -94,6 +97,7 @@ impl<'i, 'a> Cluster<'i, 'a> {
             attached: FxHashMap::default(),
             spreads: NodeSpreads::new(index),
             bills: [0; 2],
+            bill: Bill::default(),
             live: Memo::default(),
             log: Vec::new(),
         };
@@ -327,6 +331,7 @@ impl<'i, 'a> Cluster<'i, 'a> {
     fn count_host(&mut self, id: usize, sign: i32) {
         let host = &self.hosts[id];
         self.tally.count_node(self.index, host.target, sign);
+        self.bill.count(self.index, host.target, sign);
         self.ledger.count_addresses(self.index, host, sign);
         // An existing node counts against limits until it is really gone, which is after its replacement is up.
         if let Some(offer) = self.offer(id) {

@@ -18,7 +18,9 @@ impl Pass<'_, '_, '_> {
         let looks_wasteful = nodes.len() == 1 && self.fullness(nodes[0]) < 500;
         let mut chosen = self.try_with_surge(nodes, Effort::Quick, looks_wasteful)?;
         let (id, pool) = self.pool(nodes[0]).ok_or(None)?;
-        let threshold = (chosen.before.micros() * i64::from(policy.min_saving_percent) + 99) / 100;
+        // Against list prices, or the disk of a prepaid node would be reason enough to move its pods.
+        let before = (chosen.before + chosen.prepaid).micros();
+        let threshold = (before * i64::from(policy.min_saving_percent) + 99) / 100;
         if pool.disruption.history.is_some() && chosen.saving().micros() > threshold {
             let (budget, planned) = (chosen.saving().micros() - threshold, std::mem::take(&mut chosen.launched));
             chosen.launched = make_roomy(self.cluster, planned, self.outlook.usage(id), budget);
@@ -26,7 +28,7 @@ impl Pass<'_, '_, '_> {
         }
         let is_possible = !self.may_stage(nodes[0]) || self.divide(&mut chosen);
         let over_time = self.outlook.gain(self.cluster, id, (&pool.disruption, policy), &chosen);
-        let (saving, before) = (chosen.saving().micros(), chosen.before.micros());
+        let saving = chosen.saving().micros();
         let overlap = i128::from(chosen.after.micros()) * policy.overlap.as_millis();
         let payback =
             (overlap as u128).div_ceil(policy.payback.as_millis().max(1) as u128).min(i64::MAX as u128) as i64;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mullion_model::{Consolidation, DisruptionReason::Underutilized, SoleReplicas, names};
+use mullion_model::{Consolidation, DisruptionReason::Underutilized, Price, SoleReplicas, names};
 
 use super::{Pass, due::BLOCKED};
 use crate::output::Purpose;
@@ -17,7 +17,14 @@ impl<'a> Pass<'_, '_, 'a> {
     pub(super) fn consolidate(&mut self, purpose: Purpose) {
         let has_price = |node: &usize| self.policy(*node).is_some() && self.node(*node).price.is_some();
         let mut candidates: Vec<_> = self.candidates().filter(has_price).collect();
-        candidates.sort_by_cached_key(|node| (self.fullness(*node), std::cmp::Reverse(self.node(*node).price)));
+        // Prepaid nodes come last, so that they are filled and not replaced by their like.
+        candidates.sort_by_cached_key(|node| {
+            (
+                self.cluster.prepaid_of_host(*node) > Price::ZERO,
+                self.fullness(*node),
+                std::cmp::Reverse(self.node(*node).price),
+            )
+        });
         // Only a person who asks needs to hear what a node would save once it has been quiet for long enough.
         candidates.retain(|node| purpose == Purpose::Show || self.restlessness(*node).is_none());
         let (free, held): (Vec<_>, Vec<_>) = candidates

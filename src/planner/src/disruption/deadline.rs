@@ -21,10 +21,13 @@ pub fn next_deadline(snapshot: &Snapshot) -> Option<Timestamp> {
         let ends = waits.into_iter().filter_map(|(since, span)| since.checked_add(span?).ok());
         ends.filter(|end| *end > snapshot.now).min()
     });
+    let reservations = snapshot.pools.iter().flat_map(|pool| &pool.reservations).map(|it| it.ends);
+    let ends =
+        snapshot.commitments.iter().map(|it| it.ends).chain(reservations).flatten().filter(|end| *end > snapshot.now);
     let of_pools = snapshot.pools.iter().flat_map(|pool| {
         [pool.disruption.next_change(snapshot.now), ScheduledRoom::next_change(&pool.scheduled_headroom, snapshot.now)]
     });
-    of_nodes.chain(of_pools.flatten()).min()
+    of_nodes.chain(ends).chain(of_pools.flatten()).min()
 }
 
 /// Whether [`disrupt`](crate::disrupt) has more to do than to look for a cheaper fleet: a node is due, has been empty for

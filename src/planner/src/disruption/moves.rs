@@ -25,9 +25,11 @@ pub(super) struct Move {
     pub received: Vec<usize>,
     pub assigned: Vec<Assignment>,
     pub evictions: usize,
-    /// What the removed nodes cost, and the launched ones, disks included.
+    /// What the removed nodes cost, and the launched ones, with disks and without what is prepaid.
     pub before: Price,
     pub after: Price,
+    /// How much more the removed nodes cost at list prices.
+    pub prepaid: Price,
     /// How much more than planned each launched node may come to cost through a fallback.
     pub leeway: Option<Price>,
     /// Those of `removed` that go in a later stage.
@@ -63,6 +65,7 @@ impl Pass<'_, '_, '_> {
         let (index, checkpoint) = (self.cluster.index, self.cluster.checkpoint());
         let freed = nodes.iter().filter_map(|node| Some(self.attainable[index.targets.node_pools[*node]?].clone()));
         self.cluster.attainable = freed.reduce(|a, b| index.targets.or(&a, &b)).unwrap_or_else(|| index.usable.clone());
+        let was_prepaid = self.cluster.prepaid();
         let forgone = self.forgone_preferences(nodes);
         let mut members: Vec<usize> =
             nodes.iter().flat_map(|node| self.cluster.retire(*node)).map(|seat| seat.member).collect();
@@ -72,6 +75,7 @@ impl Pass<'_, '_, '_> {
             self.restraints.evicted_in_turns(node).for_each(|member| lingers |= self.cluster.linger(node, member));
         }
         let retired = self.cluster.checkpoint();
+        let prepaid = was_prepaid - self.cluster.prepaid();
         let (moving, nowhere) = (demands(index, members.iter().copied()), Destinations::default());
         let launch = |scheduler: &mut Scheduler, mut waiting: Vec<Demand>| {
             let extras = waiting.iter_mut().flat_map(|demand| apply_waivers(index, demand, &forgone)).collect();
@@ -125,6 +129,7 @@ impl Pass<'_, '_, '_> {
 
         let mut received = self.cluster.seated_since(checkpoint);
         received.retain(|host| self.cluster.offer(*host).is_none());
+        let after = self.cost_of(&launched);
         let node_cost = |node: &usize| self.node(*node).price.unwrap_or_default() + self.node(*node).disk_price;
         Ok(Move {
             checkpoint,
@@ -133,8 +138,9 @@ impl Pass<'_, '_, '_> {
                 members.binary_search(&member).is_ok()
             }),
             evictions: members.iter().filter(|member| !index.is_headroom(**member)).count(),
-            before: nodes.iter().map(node_cost).sum(),
-            after: self.cost_of(&launched),
+            before: nodes.iter().map(node_cost).sum::<Price>() - prepaid,
+            after,
+            prepaid,
             leeway: None,
             later: Vec::new(),
             drains_first: false,
@@ -143,10 +149,11 @@ impl Pass<'_, '_, '_> {
         })
     }
 
-    /// What planned hosts cost, disks included.
-    pub(super) fn cost_of(&self, hosts: &[usize]) -> Price {
-        let offers = &self.cluster.index.targets.offers;
-        hosts.iter().map(|host| Price::from_micros(offers.list[self.cluster.hosts[*host].target].cost)).sum()
+    /// What planned hosts add to the bill, disks included.
+    pub(super) fn cost_of(&mut self, hosts: &[usize]) -> Price {
+        let (offers, prepaid) = (&self.cluster.index.targets.offers, self.cluster.price_launches(hosts));
+        let listed = hosts.iter().map(|host| Price::from_micros(offers.list[self.cluster.hosts[*host].target].cost));
+        listed.sum::<Price>() - prepaid
     }
 
     /// Counts the pods that share these nodes against their wish as it is.

@@ -72,6 +72,11 @@ impl Funnel<'_, '_, '_> {
         let (cluster, index) = (self.cluster, self.index);
         let (offers, ledger) = (&index.targets.offers, &cluster.ledger);
         self.keep(
+            Reason::CapacityUnavailable,
+            |offer| ledger.full_reservation(index, offer).is_none(),
+            |_| "every capacity reservation that suits the pod is used up".into(),
+        )?;
+        self.keep(
             Reason::LimitExceeded,
             |offer| ledger.exceeded_by(index, offer).is_none(),
             |this| {

@@ -6,6 +6,7 @@ mod classes;
 mod counters;
 mod offers;
 mod preferences;
+mod prepaid;
 mod rooms;
 mod roster;
 mod rules;
@@ -25,6 +26,7 @@ pub(crate) use self::{
     classes::Class,
     counters::{Counted, Counters, Test},
     preferences::{Level, waiver},
+    prepaid::Prepaid,
     roster::{Member, Moving, StandIns},
     rules::{Rule, Rules, os_problem},
     spots::Spot,
@@ -57,6 +59,8 @@ pub(crate) struct Index<'a> {
     pub volumes: Vec<Volumes<'a>>,
     pub node_ids: FxHashMap<&'a str, usize>,
     pub has_min_values: bool,
+    /// `None` if every node costs its list price.
+    pub prepaid: Option<Prepaid>,
     rules: Memo<(usize, Level), Rc<Rules>>,
     census: OnceCell<Census>,
     lookups: Lookups,
@@ -76,7 +80,7 @@ impl<'a> Index<'a> {
         let volumes = &roster.volumes.values[..active().map(|traits| traits.volumes + 1).max().unwrap_or(0)];
         let drivers = volumes.iter().flat_map(|volumes| &volumes.drivers).copied().collect();
         let axes = Axes::new(specs.iter().map(|&spec| &spec.requests), drivers);
-        let targets = Targets::new(Offers::new(pools, |pool| variants::variants(pool, specs)), nodes);
+        let targets = Targets::new(Offers::new(pools, snapshot.now, |pool| variants::variants(pool, specs)), nodes);
 
         let (classes, counters) = classes::classify(snapshot, &mut roster, &targets, &axes);
         let daemons = (roster.active..).zip(&stand_ins.daemons);
@@ -87,6 +91,7 @@ impl<'a> Index<'a> {
             rooms.viable.contains(offer) && offers.pool(offer).not_ready.is_none() && offers.set_aside(offer).is_none()
         });
         Self {
+            prepaid: Prepaid::new(snapshot, &targets),
             snapshot,
             targets,
             axes,

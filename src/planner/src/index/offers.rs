@@ -2,7 +2,11 @@
 
 use std::borrow::Cow;
 
-use mullion_model::{CapacityType, Labels, Pool, Price, Requirement, Resources, Shape, TypeLabel, Zone, names};
+use jiff::Timestamp;
+
+use mullion_model::{
+    CapacityType, Labels, Pool, Price, Requirement, Reservation, Resources, Shape, TypeLabel, Zone, names,
+};
 
 /// A shape, with the pool that offers it.
 pub(crate) struct Model<'a> {
@@ -20,12 +24,14 @@ pub(crate) struct Site<'a> {
     /// Numbers the pool's sets of `custom` labels.
     pub variant: usize,
     pub custom: Labels,
+    /// The capacity reservation that it is in. Its capacity type is then on demand, but its label says `reserved`.
+    pub reservation: Option<&'a Reservation>,
 }
 
 /// A model at a site.
 #[derive(Clone, Copy)]
 pub(crate) struct Offer {
-    /// Millionths of a dollar per hour, disks included.
+    /// Millionths of a dollar per hour at the list price, disks included.
     pub cost: i64,
     pub model: u32,
     pub site: u32,
@@ -49,6 +55,7 @@ pub(crate) enum ShapeLabel {
     Os,
     Build,
     Pods,
+    ActiveVcpus,
 }
 
 impl ShapeLabel {
@@ -57,16 +64,18 @@ impl ShapeLabel {
             names::OS => Some(Self::Os),
             names::WINDOWS_BUILD => Some(Self::Build),
             names::INSTANCE_PODS => Some(Self::Pods),
+            names::ACTIVE_VCPUS => Some(Self::ActiveVcpus),
             _ => TypeLabel::from_key(key).map(Self::Type),
         }
     }
 
-    pub fn value(self, shape: &Shape) -> Option<Cow<'_, str>> {
+    pub fn value<'s>(self, pool: &Pool, shape: &'s Shape) -> Option<Cow<'s, str>> {
         match self {
             Self::Type(label) => label.value(&shape.instance_type),
             Self::Os => Some(shape.platform.os.as_str().into()),
             Self::Build => shape.platform.windows_build.as_deref().map(Cow::Borrowed),
             Self::Pods => Some(shape.capacity.pods.to_string().into()),
+            Self::ActiveVcpus => pool.active_vcpus(shape).map(|count| count.to_string().into()),
         }
     }
 }
@@ -78,6 +87,8 @@ impl Site<'_> {
             names::ZONE => Some(&self.zone.name),
             names::ZONE_ID => self.zone.id.as_deref(),
             names::REGION => Some(&pool.region),
+            names::RESERVATION_ID => self.reservation.map(|it| it.id.as_str()),
+            names::CAPACITY_TYPE if self.reservation.is_some() => Some(names::RESERVED),
             names::CAPACITY_TYPE => Some(self.capacity_type.as_str()),
             // A new node has a name, and it is none that a pod could ask for.
             names::HOSTNAME | names::NODE_NAME_FIELD => Some("(new node)"),
@@ -95,7 +106,8 @@ fn requirements(pool: &Pool) -> Vec<Requirement> {
 fn models<'a>(index: usize, pool: &'a Pool) -> Vec<Model<'a>> {
     let rules = requirements(pool).into_iter();
     let rules: Vec<_> = rules.filter_map(|rule| Some((ShapeLabel::from_key(&rule.key)?, rule.operator))).collect();
-    let allowed = |shape: &Shape| rules.iter().all(|(label, operator)| operator.allows(label.value(shape).as_deref()));
+    let allowed =
+        |shape: &Shape| rules.iter().all(|(label, operator)| operator.allows(label.value(pool, shape).as_deref()));
     let shapes = pool.shapes.iter().enumerate().filter(|(_, shape)| allowed(shape));
     let mut models: Vec<_> = shapes.map(|(position, shape)| Model { pool: index, position, shape }).collect();
     // Bare metal takes far longer to boot, so it loses ties.
@@ -105,7 +117,7 @@ fn models<'a>(index: usize, pool: &'a Pool) -> Vec<Model<'a>> {
     models
 }
 
-fn sites<'a>(index: usize, pool: &'a Pool, variants: Vec<Labels>) -> Vec<Site<'a>> {
+fn sites<'a>(index: usize, pool: &'a Pool, variants: Vec<Labels>, now: Timestamp) -> Vec<Site<'a>> {
     let mut zones: Vec<&Zone> = pool.subnets.iter().map(|subnet| &subnet.zone).collect();
     zones.sort();
     zones.dedup_by_key(|zone| &zone.name);
@@ -116,15 +128,23 @@ fn sites<'a>(index: usize, pool: &'a Pool, variants: Vec<Labels>) -> Vec<Site<'a
     let mut rules = requirements(pool);
     rules.retain(|rule| ShapeLabel::from_key(&rule.key).is_none());
     let mut sites = Vec::new();
+    let mut reservations = Vec::from_iter(pool.reservations.iter().filter(|it| it.is_in_force(now)));
+    reservations.sort_by_key(|it| &it.id);
     for (variant, custom) in variants.into_iter().enumerate() {
+        let site = |zone, capacity_type, reservation| Site {
+            pool: index,
+            zone,
+            capacity_type,
+            variant,
+            custom: custom.clone(),
+            reservation,
+        };
         for capacity_type in CapacityType::ALL {
-            sites.extend(zones.iter().map(|zone| Site {
-                pool: index,
-                zone,
-                capacity_type,
-                variant,
-                custom: custom.clone(),
-            }));
+            sites.extend(zones.iter().map(|zone| site(*zone, capacity_type, None)));
+        }
+        for &reservation in &reservations {
+            let zone = zones.iter().find(|zone| zone.name == reservation.zone);
+            sites.extend(zone.map(|zone| site(*zone, CapacityType::OnDemand, Some(reservation))));
         }
     }
     sites.retain(|site| rules.iter().all(|rule| rule.operator.allows(site.label(pool, &rule.key))));
@@ -133,7 +153,7 @@ fn sites<'a>(index: usize, pool: &'a Pool, variants: Vec<Labels>) -> Vec<Site<'a
 
 impl<'a> Offers<'a> {
     /// `variants` gives the sets of custom labels with which a pool's nodes may be launched.
-    pub fn new(pools: Vec<&'a Pool>, variants: impl Fn(&Pool) -> Vec<Labels>) -> Self {
+    pub fn new(pools: Vec<&'a Pool>, now: Timestamp, variants: impl Fn(&Pool) -> Vec<Labels>) -> Self {
         let mut offers =
             Self { pools: pools.clone(), models: Vec::new(), sites: Vec::new(), list: Vec::new(), largest: Vec::new() };
         for (index, pool) in pools.into_iter().enumerate() {
@@ -144,9 +164,14 @@ impl<'a> Offers<'a> {
                 offers.models[first_model..].iter().for_each(|model| largest.raise_to(&model.shape.capacity));
             }
             offers.largest.push(largest);
-            offers.sites.extend(sites(index, pool, variants(pool)));
+            offers.sites.extend(sites(index, pool, variants(pool), now));
             for (model, Model { shape, .. }) in (0..).zip(&offers.models).skip(first_model) {
-                for (site, Site { zone, capacity_type, .. }) in (first_site as u32..).zip(&offers.sites[first_site..]) {
+                for (site, Site { zone, capacity_type, reservation, .. }) in
+                    (first_site as u32..).zip(&offers.sites[first_site..])
+                {
+                    if reservation.is_some_and(|it| !pool.fits_reservation(shape, it)) {
+                        continue;
+                    }
                     let sold = (0..)
                         .zip(&*shape.offerings)
                         .find(|(_, it)| it.capacity_type == *capacity_type && it.zone == zone.name);
@@ -191,18 +216,36 @@ impl<'a> Offers<'a> {
         self.shape(offer).offerings[self.list[offer].offering as usize].price
     }
 
+    /// The value of one of its node's labels.
+    pub fn label(&self, offer: usize, key: &str) -> Option<Cow<'_, str>> {
+        match ShapeLabel::from_key(key) {
+            Some(label) => label.value(self.pool(offer), self.shape(offer)),
+            None => self.site(offer).label(self.pool(offer), key).map(Cow::Borrowed),
+        }
+    }
+
     /// Why the offer is to be avoided for now.
     pub fn set_aside(&self, offer: usize) -> Option<&'a str> {
         let shape = self.shape(offer);
         let offering = &shape.offerings[self.list[offer].offering as usize];
         let covering = self.pool(offer).set_aside.iter().filter(|aside| aside.covers(shape, offering));
-        covering.map(|aside| aside.why.as_str()).min()
+        match self.site(offer).reservation {
+            None => covering.map(|aside| aside.why.as_str()).min(),
+            Some(reservation) if reservation.free == 0 => Some("its capacity reservation is used up"),
+            // A reservation is made for the day when EC2 has no other capacity. An image that does not work still counts.
+            Some(_) => {
+                covering.filter(|it| it.capacity_type.is_none() || it.os.is_some()).map(|it| it.why.as_str()).min()
+            }
+        }
     }
 
-    /// Whether one fleet request could yield either, and the node get the same custom labels and Windows build.
+    /// Whether one fleet request could yield either, and the node get the same custom labels, Windows build and CPU
+    /// options.
     pub fn are_siblings(&self, a: usize, b: usize) -> bool {
         let (first, second) = (self.site(a), self.site(b));
         (first.pool, first.variant, first.capacity_type) == (second.pool, second.variant, second.capacity_type)
             && self.shape(a).platform == self.shape(b).platform
+            && first.reservation.map(|it| &it.id) == second.reservation.map(|it| &it.id)
+            && self.pool(a).active_vcpus(self.shape(a)) == self.pool(b).active_vcpus(self.shape(b))
     }
 }

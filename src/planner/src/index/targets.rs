@@ -198,7 +198,8 @@ impl<'a> Targets<'a> {
             let mut values: Interner<Cow<str>> = Interner::default();
             let mut domain = |value: Option<_>| value.map_or(ABSENT, |value| values.id(value) as u32);
             let mut domains: Vec<u32> = if let Some(label) = ShapeLabel::from_key(key) {
-                let by_model: Vec<_> = models.iter().map(|model| domain(label.value(model.shape))).collect();
+                let by_model: Vec<_> =
+                    models.iter().map(|model| domain(label.value(pools[model.pool], model.shape))).collect();
                 list.iter().map(|offer| by_model[offer.model as usize]).collect()
             } else {
                 let labels = sites.iter().map(|site| site.label(pools[site.pool], key));

@@ -2,13 +2,14 @@
 
 mod daemon_sets;
 mod interfaces;
+mod reservations;
 mod schedules;
 
 use std::borrow::Cow;
 
 use mullion_model::Snapshot;
 
-pub(crate) use self::interfaces::drop_unused_efa;
+pub(crate) use self::{interfaces::drop_unused_efa, reservations::vacate_reservations};
 
 /// The snapshot as it is to be planned from. It is copied only if a step changes it.
 pub(crate) fn prepare(snapshot: &Snapshot) -> Cow<'_, Snapshot> {

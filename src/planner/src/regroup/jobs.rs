@@ -26,6 +26,7 @@ fn separate(cluster: &mut Cluster, host: usize) -> Option<Vec<usize>> {
         .targets
         .mask(|other| other < index.targets.offers.len() && index.targets.offers.are_siblings(offer, other));
     let mut left = cluster.cost(offer, Thrift::Money) * DEAREST / 100;
+    let prepaid = cluster.prepaid();
     cluster.retire(host);
     let own_node = |seat| {
         let mut order = cluster.order(&[seat], offer);
@@ -37,6 +38,7 @@ fn separate(cluster: &mut Cluster, host: usize) -> Option<Vec<usize>> {
         Some(own)
     };
     let hosts: Option<Vec<_>> = guests.into_iter().map(own_node).collect();
+    let hosts = hosts.filter(|_| (prepaid - cluster.prepaid()).micros() <= left);
     if hosts.is_none() {
         cluster.undo(checkpoint);
     }

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use mullion_model::Price;
+
 use super::are_independent;
 use crate::{
     cluster::{Cluster, Order, Seat, Thrift},
@@ -17,7 +19,10 @@ const LAUNCH_BUDGET: i64 = 5;
 const LIKELY_USE: f64 = 0.4;
 
 /// Returns the planned hosts of one pool as they are afterwards. Together they cost at most `budget` more.
-pub(crate) fn make_roomy(cluster: &mut Cluster, mut hosts: Vec<usize>, usage: &Usage, mut budget: i64) -> Vec<usize> {
+pub(crate) fn make_roomy(cluster: &mut Cluster, hosts: Vec<usize>, usage: &Usage, mut budget: i64) -> Vec<usize> {
+    // A prepaid node costs less than its price says, so another in its place would cost more than it seems to.
+    let (prepaid, mut hosts): (Vec<_>, Vec<_>) =
+        hosts.into_iter().partition(|host| cluster.prepaid_of_host(*host) > Price::ZERO);
     hosts.sort_by_key(|host| std::cmp::Reverse(cost(cluster, &[*host])));
     while let [.., a, b] = hosts[..] {
         let before = cost(cluster, &[a, b]);
@@ -32,6 +37,7 @@ pub(crate) fn make_roomy(cluster: &mut Cluster, mut hosts: Vec<usize>, usage: &U
         *host = replace(cluster, &[*host], usage, before + budget.min(before * DEAREST / 100)).unwrap_or(*host);
         budget -= cost(cluster, &[*host]) - before;
     }
+    hosts.extend(prepaid);
     hosts
 }
 

@@ -37,6 +37,8 @@ struct Need<'n, 'i, 'a> {
     /// The offers that could take the host's place.
     mask: Mask,
     total: Vector,
+    /// How much of the host is paid for already.
+    prepaid: Price,
     /// What it would be worth to start them all sooner.
     premium: f64,
 }
@@ -76,7 +78,8 @@ impl<'a> Stock<'a> {
 
         // One instance after another, each the one that the remaining pods make the best use of.
         let (mut started, mut cold) = (Vec::new(), need.guests.clone());
-        while !cold.is_empty() && are_independent(need.cluster, &need.guests) {
+        // What is prepaid of the host may not reach for several instances.
+        while !cold.is_empty() && need.prepaid == Price::ZERO && are_independent(need.cluster, &need.guests) {
             let loads = left.iter().map(|place| (*place, need.fill(self.0[*place].0, &cold)));
             let thrift = |(place, pods): &(usize, Vec<Seat>)| {
                 (1e12 * need.share(pods) / need.cost(self.0[*place].0).max(1.0)) as i64
@@ -153,7 +156,15 @@ impl<'n, 'i, 'a> Need<'n, 'i, 'a> {
             Urgency::PodsWait => cost * premium(index, offer),
             Urgency::MoveWaits(leeway) => leeway.map_or(f64::MAX, |it| it.micros() as f64).min(cost * FOR_A_MOVE),
         };
-        Self { cluster, offer, guests, mask: order.mask, total: order.need, premium }
+        Self {
+            cluster,
+            offer,
+            guests,
+            mask: order.mask,
+            total: order.need,
+            prepaid: cluster.prepaid_of_host(host),
+            premium,
+        }
     }
 
     fn suits(&self, offer: usize, stopped: &Node) -> bool {
@@ -167,7 +178,8 @@ impl<'n, 'i, 'a> Need<'n, 'i, 'a> {
     }
 
     fn cost(&self, offer: usize) -> f64 {
-        self.cluster.cost(offer, Thrift::Money) as f64
+        let prepaid = self.cluster.still_prepaid(self.prepaid, self.offer, offer);
+        (self.cluster.cost(offer, Thrift::Money) - prepaid.micros()) as f64
     }
 
     fn cold_cost(&self, pods: &[Seat]) -> Option<f64> {
@@ -217,6 +229,7 @@ fn offer_of(index: &Index, stopped: &Node) -> Option<usize> {
             && shape.capacity.cpu == stopped.capacity.cpu
             && shape.platform.windows_build.as_deref() == build
             && (&*site.zone.name, site.capacity_type) == (zone, CapacityType::OnDemand)
+            && site.reservation.is_none()
             && stopped.pool.as_ref() == Some(&offers.pool(offer).name)
             && site.custom.iter().all(|(key, value)| label(key) == Some(value))
     })

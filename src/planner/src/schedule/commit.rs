@@ -6,7 +6,8 @@ use super::{
     supply::Offering,
 };
 use crate::{
-    cluster::{Order, Seat},
+    cluster::{Launch, Order, Seat},
+    index::Mask,
     pack::{Load, pack},
     vector::Vector,
 };
@@ -14,14 +15,28 @@ use crate::{
 impl Scheduler<'_, '_, '_> {
     /// Pods that are turned away go back to their demand.
     pub(super) fn commit(&mut self, demands: &mut [Demand], proposal: Proposal) {
-        let offering =
-            Offering { cluster: self.cluster, families: &proposal.families, thrift: self.thrift, cache: self.kinds };
-        let loads = pack(&proposal.items.values, &proposal.counts, &offering, self.effort);
+        let loads = self.pack(&proposal, &proposal.families);
+        self.launch_loads(demands, proposal, &loads, |_, _| true);
+    }
 
+    /// Packs a proposal's items onto these offers, which are given for each family.
+    pub(super) fn pack(&self, proposal: &Proposal, families: &[Mask]) -> Vec<Load> {
+        let offering = Offering { cluster: self.cluster, families, thrift: self.thrift, cache: self.kinds };
+        pack(&proposal.items.values, &proposal.counts, &offering, self.effort)
+    }
+
+    /// Launches a node for each load whose best launch `is_wanted`, and seats the proposal's pods.
+    pub(super) fn launch_loads(
+        &mut self,
+        demands: &mut [Demand],
+        proposal: Proposal,
+        loads: &[Load],
+        is_wanted: impl Fn(&Self, &Launch) -> bool,
+    ) {
         // Each item's hosts with the room for it on each, the first to be filled last.
         let mut slots: Vec<Vec<(usize, u32)>> = vec![Vec::new(); proposal.counts.len()];
         let (mut opened, mut held) = (Vec::new(), Vec::new());
-        for load in &loads {
+        for load in loads {
             let mut order = self.order_for(&proposal, load);
             let addressed = order.addressed;
             // A subnet that cannot serve the whole node may still serve a smaller one. With `minValues`, that one must
@@ -31,7 +46,7 @@ impl Scheduler<'_, '_, '_> {
                 order.addressed = addressed.min(1);
                 self.cluster.choose(&order, self.thrift).filter(|it| offers.pool(it.offer).min_values.is_empty())
             });
-            let Some(launch) = launch else { continue };
+            let Some(launch) = launch.filter(|launch| is_wanted(self, launch)) else { continue };
             let host = self.cluster.add(launch);
             let addresses =
                 self.cluster.addresses_needed(launch.offer, addressed) - self.cluster.addresses_needed(launch.offer, 0);
@@ -71,7 +86,7 @@ impl Scheduler<'_, '_, '_> {
         }
     }
 
-    fn order_for(&self, proposal: &Proposal, load: &Load) -> Order {
+    pub(super) fn order_for(&self, proposal: &Proposal, load: &Load) -> Order {
         let index = self.cluster.index;
         let mut order = Order { mask: index.usable.clone(), need: Vector::zero(index.axes.len()), addressed: 0 };
         for &(id, count) in load {

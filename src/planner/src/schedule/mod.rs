@@ -9,6 +9,7 @@ mod existing;
 mod floors;
 mod groups;
 mod preferences;
+mod prepaid;
 mod propose;
 mod ration;
 mod singly;
@@ -23,7 +24,7 @@ pub(crate) use self::{
     supply::KindCache,
 };
 use crate::{
-    cluster::{Cluster, Thrift},
+    cluster::{Cluster, Stock, Thrift},
     index::{Index, Level, Rules, Test},
     interner::Interner,
     pack::Effort,
@@ -92,6 +93,8 @@ pub(crate) struct Scheduler<'s, 'i, 'a> {
     /// Whether a spread may do without a domain because this plan has used up the limits or addresses.
     pub may_narrow_spreads: bool,
     thrift: Thrift,
+    /// What is prepaid and is packed for first, by itself.
+    stocks: Vec<Stock>,
     /// The first of the hosts that this scheduler planned.
     first_planned: usize,
 }
@@ -104,7 +107,16 @@ impl<'s, 'i, 'a> Scheduler<'s, 'i, 'a> {
         effort: Effort,
     ) -> Self {
         let first_planned = cluster.hosts.len();
-        Self { first_planned, cluster, existing, kinds, effort, may_narrow_spreads: true, thrift: Thrift::Money }
+        Self {
+            first_planned,
+            cluster,
+            existing,
+            kinds,
+            effort,
+            may_narrow_spreads: true,
+            thrift: Thrift::Money,
+            stocks: Vec::new(),
+        }
     }
 
     /// The hosts that this scheduler planned and kept.
@@ -122,6 +134,11 @@ impl<'s, 'i, 'a> Scheduler<'s, 'i, 'a> {
 
     /// Launches nodes for pods that existing room did not take, and returns the pods that are left.
     pub fn launch_for(&mut self, demands: Vec<Demand>) -> Vec<Demand> {
+        let is_plain = demands.is_empty() || self.cluster.open_stocks().is_empty();
+        if is_plain { self.launch_within_limits(demands) } else { self.launch_with_stocks(&demands) }
+    }
+
+    fn launch_within_limits(&mut self, demands: Vec<Demand>) -> Vec<Demand> {
         let start = self.cluster.checkpoint();
         self.thrift = Thrift::Money;
         let left = self.rounds(demands.clone());
@@ -138,6 +155,9 @@ impl<'s, 'i, 'a> Scheduler<'s, 'i, 'a> {
             }
             self.apply_policies(&mut demands);
             self.place_companions(&mut demands);
+            if round == 0 {
+                self.fill_stocks(&mut demands);
+            }
             if round < MAX_ROUNDS {
                 let live = self.cluster.live_offers(true);
                 let proposal = self.propose(&mut demands, &live);

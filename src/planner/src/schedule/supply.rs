@@ -87,7 +87,7 @@ impl Offering<'_, '_, '_> {
         let index = self.cluster.index;
         let mut room = index.rooms.of(offer).clone();
         let pool = index.targets.offers.pool(offer);
-        for (key, wanted) in &pool.min_values {
+        for (key, wanted) in pool.min_values.iter().filter(|_| index.targets.offers.site(offer).reservation.is_none()) {
             let column = index.targets.column(key);
             let mut best: Vec<Option<(f64, usize)>> = vec![None; column.values.len()];
             for peer in peers.clone().filter(|peer| self.cluster.are_alternatives(key, offer, *peer)) {

@@ -1,5 +1,6 @@
 //! Warnings of workloads that will not run on a cluster with both Linux and Windows nodes.
 
+mod commitments;
 mod daemon_sets;
 mod hazard;
 mod sites;
@@ -12,6 +13,7 @@ use std::{
 use mullion_model::{Pod, PodKind, PodSpec, Snapshot, Warning, names};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use self::commitments::commitment_warnings;
 use self::{
     hazard::Hazard,
     sites::{Reach, Site},
@@ -29,6 +31,9 @@ use self::{
 /// | `WindowsNotTainted` | Of a Provisioner or Node: nothing keeps pods that name no operating system off it |
 /// | `DaemonSetWillNotRun` | A DaemonSet selects a label that only Karpenter puts on nodes |
 /// | `DaemonPodHasNoRoom` | Of a DaemonSet's pod: its node is too full for it |
+/// | `CommitmentUnusable`, `CommitmentEnded` | Of a Commitment: it is not counted on |
+/// | `CommitmentMatchesNothing` | Of a Commitment: it applies to no node, and to nothing that can be launched |
+/// | `CommitmentsOverlap` | Of a Commitment: another applies to some of the same nodes, and is used first |
 pub fn workload_warnings(snapshot: &Snapshot) -> Vec<Warning> {
     let workloads = workloads(snapshot);
     let sites = Site::all(snapshot, &selected_keys(&workloads));
@@ -58,6 +63,7 @@ pub fn workload_warnings(snapshot: &Snapshot) -> Vec<Warning> {
     warnings.extend(strays.iter().filter_map(|(site, strays)| not_tainted(site, strays)));
     warnings.extend(daemon_sets::shut_out(snapshot, &sites));
     warnings.extend(daemon_sets::without_room(snapshot));
+    warnings.extend(commitment_warnings(snapshot));
     warnings.sort();
     warnings.dedup_by(|next, first| (&next.object, &next.code) == (&first.object, &first.code));
     warnings

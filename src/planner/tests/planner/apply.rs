@@ -53,6 +53,9 @@ pub fn apply(snapshot: &mut Snapshot, plan: &Plan, state: NodeState) {
     }
 
     let removed: BTreeSet<_> = plan.disruptions.iter().flat_map(|step| &step.remove).map(String::as_str).collect();
+    for node in snapshot.nodes.clone().iter().filter(|node| removed.contains(&*node.name)) {
+        count_place(snapshot, &node.labels, 1);
+    }
     snapshot.nodes.retain(|node| !removed.contains(&*node.name));
     snapshot.pods.retain(|pod| pod.node.as_deref().is_none_or(|node| !removed.contains(node)));
 }
@@ -70,7 +73,7 @@ fn launch(snapshot: &mut Snapshot, planned: &PlannedNode, name: &Arc<str>, state
         state,
         pool: Some(pool.name.clone()),
         subnet: Some(planned.subnet.clone()),
-        price: Some(planned.hourly_price),
+        price: Some(planned.list_price()),
         disk_price: planned.hourly_disk_price,
         created: snapshot.now,
         quiet_since: snapshot.now,
@@ -81,7 +84,15 @@ fn launch(snapshot: &mut Snapshot, planned: &PlannedNode, name: &Arc<str>, state
             snapshot.daemon_sets.iter().filter(|set| runs_on(set, &node.labels, &node.taints, &node.allocatable));
         snapshot.pods.extend(sets.map(|set| daemon_pod(set, name)));
     }
+    count_place(snapshot, &node.labels, -1);
     snapshot.nodes.push(Arc::new(node));
+}
+
+/// Changes the free places of the capacity reservation of a node, if it is in one.
+fn count_place(snapshot: &mut Snapshot, labels: &Labels, change: i32) {
+    let Some(id) = labels.get(names::RESERVATION_ID) else { return };
+    let reservations = snapshot.pools.iter_mut().flat_map(|pool| &mut Arc::make_mut(pool).reservations);
+    reservations.filter(|it| it.id == *id).for_each(|it| it.free = it.free.saturating_add_signed(change));
 }
 
 /// What the nodes cost, with their disks.

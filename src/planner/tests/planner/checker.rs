@@ -106,3 +106,33 @@ fn a_move_is_refused_for_each_rule_that_it_breaks() {
         assert_says(&verdict.expect_err(words), &[words]);
     }
 }
+
+#[test]
+fn stock_that_is_not_there_is_refused() {
+    let verdict = |cluster: Cluster, change: fn(&mut PlannedNode)| {
+        let cluster = cluster.pods(2, pod("web"));
+        let mut nodes = vec![launch(&cluster, A, &["web-0"]), launch(&cluster, A, &["web-1"])];
+        for node in &mut nodes {
+            (node.hourly_prepaid, node.hourly_price) = (node.hourly_price, Price::ZERO);
+            change(node);
+        }
+        check(&cluster.0, &Plan { nodes, ..Plan::default() }, Scope::Launches)
+    };
+    let committed =
+        |commitment| verdict(cluster([linux()]).commit(commitment), |node| node.prepaid_by = Some("it".into()));
+    assert_eq!(committed(instances("it", 2, "m5.large")), Ok(()));
+    assert_eq!(committed(spend("it", "0.144", 25, "m5")), Ok(()));
+    for short in [instances("it", 1, "m5.large"), instances("it", 2, "c5.large"), spend("it", "0.14", 25, "m5")] {
+        assert_says(&committed(short).unwrap_err(), &["is prepaid, not 0.192"]);
+    }
+    let reserved = |zone, free| {
+        verdict(cluster([linux().reservation("cr-1", "m5.large", zone, free)]), |node| {
+            node.prepaid_by = Some("cr-1".into());
+            let marks = [(CAPACITY_TYPE.into(), "reserved".into()), (RESERVATION_ID.into(), "cr-1".into())];
+            std::sync::Arc::make_mut(&mut node.labels).extend(marks);
+        })
+    };
+    assert_eq!(reserved(A, 2), Ok(()));
+    assert_says(&reserved(A, 1).unwrap_err(), &["has room for 1"]);
+    assert_says(&reserved(B, 2).unwrap_err(), &["does not take"]);
+}

@@ -174,3 +174,20 @@ fn a_daemon_pod_that_does_not_fit_is_reported_with_its_node_and_the_resource() {
     is_silent(full().pod(pending(50)));
     is_silent(full().pod(pending(200).reserved("node")));
 }
+
+#[test]
+fn commitments_that_go_unused_or_overlap_are_warned_of() {
+    let with = |commitment| mixed().commit(instances("first", 2, "m5.large")).commit(commitment);
+    is_silent(with(instances("second", 2, "m5.xlarge")));
+    warns(with(instances("second", 2, "m5.lagre")), "Commitment/second", "CommitmentMatchesNothing", &["m5.lagre"]);
+    warns(with(spend("second", "1", 25, "m5")), "Commitment/second", "CommitmentsOverlap", &["first", "m5.large"]);
+    warns(
+        with(Commitment::unusable("second", "no count".into())),
+        "Commitment/second",
+        "CommitmentUnusable",
+        &["no count"],
+    );
+    let mut ended = instances("second", 2, "m5.large");
+    ended.ends = Some(now());
+    warns(with(ended), "Commitment/second", "CommitmentEnded", &["2026-01-05"]);
+}

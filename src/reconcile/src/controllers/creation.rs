@@ -149,7 +149,7 @@ fn machine_for(state: &State, name: &str, node: &PlannedNode, pool: Option<&Arc<
 
 /// The planned offering and then its fallbacks, with one subnet for each type and zone.
 fn offers(node: &PlannedNode, pool: Option<&Pool>) -> Vec<Offer> {
-    let planned = (node.instance_type.as_str(), node.zone.as_str(), &node.subnet, node.hourly_price);
+    let planned = (node.instance_type.as_str(), node.zone.as_str(), &node.subnet, node.list_price());
     let fallbacks = node.fallbacks.iter().filter_map(|fallback| {
         let (shape, subnet) = (pool?.shapes.get(fallback.shape)?, pool?.subnets.get(fallback.subnet)?);
         Some((shape.instance_type.name.as_str(), &*subnet.zone.name, &subnet.id, fallback.price))

@@ -65,7 +65,11 @@ impl Controller for Discovery {
         }
         for (template, _, question) in self.templates.values_mut() {
             if question.is_answered_by(task, cx) {
-                let resolved = if let Ok(Reply::Template(it)) = &task.outcome { Ok(it.clone()) } else { Err(error()) };
+                let resolved =
+                    if let Ok(Reply::Template(it, _)) = &task.outcome { Ok(it.clone()) } else { Err(error()) };
+                if let Ok(Reply::Template(_, Some(reservations))) = &task.outcome {
+                    cx.emit(Update::Reservations(template.clone(), reservations.clone()));
+                }
                 cx.emit(Update::Template(template.clone(), resolved));
             }
         }

@@ -29,6 +29,7 @@ pub(super) fn remove_at_once(machine: &Arc<Machine>, abandon: bool, reason: &str
     let deadline = needs_deadline.then(|| Step::EditLatestMachine(machine.clone(), MachineEdit::EndDrainNow));
     let mut task = Task::disrupting(&[machine], [delete(machine)].into_iter().chain(deadline));
     if needs_delete {
+        cx.emit(Update::Removing(machine.name().into(), reason.to_owned()));
         task = task.then(Measurement::Disrupted(machine.spec.provisioner.clone(), reason.to_owned(), "removed"));
     }
     cx.start(task);

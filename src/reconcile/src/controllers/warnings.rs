@@ -54,6 +54,7 @@ fn subject(objects: &Objects, object: &str) -> Option<Subject> {
         ("Pod", key) => objects.pod_subject(key),
         ("Node", name) => Some(objects.nodes.get(name)?.subject()),
         ("DaemonSet", key) => objects.constraints.daemon_sets.get(key)?.as_deref().map(Subject::of::<DaemonSet>),
+        ("Commitment", name) => objects.commitments.subject(name),
         ("Provisioner", name) => objects.provisioner_subject(name),
         _ => None,
     }

@@ -121,14 +121,13 @@ fn fit(machine: &mut Machine, instance: &Launched, pool: Option<&Pool>) {
     if (machine.label(names::INSTANCE_TYPE), machine.label(names::ZONE)) == (&instance.instance_type, &instance.zone) {
         return;
     }
-    let (build, capacity_type) = (machine.label(names::WINDOWS_BUILD).to_owned(), capacity_type(machine));
+    let capacity_type = capacity_type(machine);
     let labels = machine.metadata.labels.get_or_insert_default();
     labels.retain(|key, _| TypeLabel::from_key(key).is_none() && key != names::ZONE_ID && key != names::INSTANCE_PODS);
     labels.insert(names::INSTANCE_TYPE.into(), instance.instance_type.clone());
     labels.insert(names::ZONE.into(), instance.zone.clone());
     let Some(pool) = pool else { return };
-    let mut shapes = pool.shapes.iter().filter(|shape| shape.instance_type.name == instance.instance_type);
-    let shape = shapes.find(|shape| shape.platform.windows_build.as_deref().unwrap_or_default() == build);
+    let shape = pool.shape_of(labels);
     let subnet = pool.subnets.iter().find(|subnet| *subnet.zone.name == instance.zone);
     let Some((shape, subnet)) = shape.zip(subnet) else { return };
     labels.extend(

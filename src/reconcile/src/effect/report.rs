@@ -55,6 +55,8 @@ pub enum Measurement {
     StoppedInstances(Vec<(String, u32, Price)>),
     /// A Provisioner, and whether an instance that it has brought up for pods is `warm` or `cold`.
     Started(String, &'static str),
+    /// What the pods of each namespace cost, and what no pod asks for.
+    Spending(Vec<(String, mullion_model::cost::Charge)>),
     /// The used share of each Provisioner's limit on each resource.
     LimitUse(Vec<([String; 2], f64)>),
     /// The Provisioner of each node that should go and cannot, and why it should.

@@ -59,7 +59,10 @@ impl Executor {
                 return Region::new(cluster, prices).map(Reply::Region).map_err(Failure::Unanswered);
             }
             Step::ResolveTemplate(template, config) => {
-                return Ok(Reply::Template(cloud.resolve(&template, &config).await?.into()));
+                let resolved = cloud.resolve(&template, &config).await?;
+                let selects_none = template.spec.capacity_reservation_selector_terms.is_empty();
+                let reservations = if selects_none { None } else { Some(cloud.reservations(&template).await) };
+                return Ok(Reply::Template(resolved.into(), reservations));
             }
             Step::ListInstances => return Ok(Reply::Instances(cloud.instances().await?)),
             Step::DescribeInstance(id) => return Ok(Reply::Instance(cloud.instance(&id).await?.map(Box::new))),

@@ -29,6 +29,7 @@ impl Meter {
             Measurement::HourlyPrices(all) => {
                 metrics.set_hourly_prices(all.iter().map(|(it, price)| ([&**it], price.dollars())))
             }
+            Measurement::Spending(all) => metrics.set_spending(&all),
             Measurement::LimitUse(all) => {
                 metrics.set_limit_use(all.iter().map(|(labels, share)| (borrowed(labels), *share)))
             }

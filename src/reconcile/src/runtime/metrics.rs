@@ -1,7 +1,7 @@
 //! Prometheus metrics.
 //!
-//! Every label takes its values from a small set: Provisioner names, or words fixed in the code or by AWS. No node,
-//! pod or instance type is ever a label.
+//! Every label takes its values from a small set: Provisioner names, the dearest namespaces, or words fixed in the code
+//! or by AWS. No node, pod or instance type is ever a label.
 
 mod families;
 
@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use mullion_model::Price;
+use mullion_model::cost::Charge;
 use prometheus_client::registry::Registry;
 
 use families::{Families, Gauges};
@@ -61,6 +62,16 @@ impl Metrics {
     /// Sums US dollars per hour by `[provisioner]`.
     pub fn set_hourly_prices<'a>(&self, prices: impl IntoIterator<Item = ([&'a str; 1], f64)>) {
         self.replace(&self.families.hourly_price, prices);
+    }
+
+    pub(crate) fn set_spending(&self, namespaces: &[(String, Charge)]) {
+        let parts = namespaces.iter().flat_map(|(name, it)| {
+            let parts = [("compute", it.compute), ("licence", it.licence), ("disks", it.disks)];
+            parts.map(|(part, price)| ([name.as_str(), part], price.dollars()))
+        });
+        self.replace(&self.families.namespace_cost, parts);
+        let prepaid = namespaces.iter().map(|(name, it)| ([name.as_str()], it.prepaid.dollars()));
+        self.replace(&self.families.namespace_prepaid, prepaid);
     }
 
     /// Records the used share of each limit, by `[provisioner, resource]`.

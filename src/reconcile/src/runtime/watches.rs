@@ -12,7 +12,7 @@ use kube::runtime::utils::ResetTimerBackoff;
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, Resource};
 use mullion_api::karpenter::NodeOverlay;
-use mullion_api::{Machine, NodeTemplate, Provisioner};
+use mullion_api::{Commitment, Machine, NodeTemplate, Provisioner};
 use tokio::task::JoinSet;
 use tracing::warn;
 
@@ -40,6 +40,7 @@ pub(super) fn start_all(client: &Client, settings: &Settings, queue: &Queue, run
     if settings.disruption.restart_deployments {
         watches.start_optional::<apps::Deployment>();
     }
+    watches.start_optional::<Commitment>();
     watches.start::<Machine>("");
     watches.start::<core::Node>("");
     watches.start::<core::Pod>(UNFINISHED_PODS);

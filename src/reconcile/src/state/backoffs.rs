@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use mullion_model::{CapacityType, Os, Pod, Pool, Resources, SetAside, names};
+use mullion_model::{CapacityType, Os, Pod, Pool, Reservation, Resources, SetAside, names};
 
 use super::cause::Cause;
-use crate::account::{self, Scope};
+use crate::account::{self, RESERVATION_UNAVAILABLE, Scope};
 use crate::time::{Now, after, back_off};
 
 const MOST_DOUBLINGS: u32 = 5;
@@ -22,6 +22,8 @@ type Offerings = (Option<String>, Option<String>, Option<CapacityType>, Option<O
 pub(crate) struct BackOffs {
     offerings: BTreeMap<Offerings, (Timestamp, SetAside)>,
     subnets: BTreeMap<String, Timestamp>,
+    /// By type and zone, the capacity reservations that have turned a launch away.
+    reservations: BTreeMap<(String, String), Timestamp>,
     streaks: BTreeMap<String, Streak>,
     /// By instance type, when a Windows node last went without pod addresses.
     unaddressed: BTreeMap<String, Timestamp>,
@@ -50,6 +52,9 @@ impl BackOffs {
         let os = os.filter(|_| failed.cause == account::FailureCause::Unsupported);
         match failed.scope {
             Scope::Subnet(id) => drop(self.subnets.insert(id, until)),
+            Scope::Offerings { instance_types, zone: Some(zone), .. } if failed.code == RESERVATION_UNAVAILABLE => {
+                self.reservations.extend(instance_types.into_iter().map(|name| ((name, zone.clone()), until)));
+            }
             Scope::Offerings { instance_types, zone, capacity_type } => {
                 for name in instance_types {
                     let (zone, capacity_type, why) = (zone.clone(), Some(capacity_type), failed.code.clone());
@@ -109,9 +114,10 @@ impl BackOffs {
 
     /// Forgets what has run its time, and says whether there was any.
     pub(crate) fn expire(&mut self, now: &Now) -> bool {
-        let count = |it: &Self| it.offerings.len() + it.subnets.len() + it.workloads.len();
+        let count = |it: &Self| it.offerings.len() + it.reservations.len() + it.subnets.len() + it.workloads.len();
         let before = count(self);
         self.offerings.retain(|_, (until, _)| !now.has_reached(*until));
+        self.reservations.retain(|_, until| !now.has_reached(*until));
         self.subnets.retain(|_, until| !now.has_reached(*until));
         self.workloads.retain(|_, (until, _)| !now.has_reached(*until));
         count(self) < before
@@ -123,6 +129,11 @@ impl BackOffs {
             Some(pause) => self.workloads.insert(key, pause),
             None => self.workloads.remove(&key),
         };
+    }
+
+    /// Whether a reservation of this type and zone has lately turned a launch away.
+    pub(super) fn refuses(&self, reservation: &Reservation) -> bool {
+        self.reservations.keys().any(|(name, zone)| *name == reservation.instance_type && **zone == *reservation.zone)
     }
 
     pub(crate) fn workloads(&self) -> usize {

@@ -9,7 +9,7 @@ use mullion_api::{NodeTemplate, Recipe};
 
 use super::cause::Cause;
 use super::objects::Objects;
-use crate::account::{Region, ResolvedTemplate};
+use crate::account::{CloudError, Region, Reservations, ResolvedTemplate};
 use crate::time::Now;
 
 /// The reason of a Provisioner or template for which AWS has yet to answer.
@@ -32,6 +32,7 @@ struct Resolution {
     template: Arc<NodeTemplate>,
     wanted_since: Timestamp,
     answer: Answer<Arc<ResolvedTemplate>>,
+    reservations: Option<Result<Reservations, CloudError>>,
 }
 
 struct Answer<T>(Option<Result<T, String>>);
@@ -88,6 +89,34 @@ impl Discovered {
         found.ok_or_else(|| Cause::new(UNRESOLVED, ""))?.1.answer.get()
     }
 
+    /// The capacity reservations of a valid template, if it has terms for them and AWS has answered.
+    pub(crate) fn reservations_of_template(&self, name: &str) -> Option<&Result<Reservations, CloudError>> {
+        self.templates.iter().find(|((template, _), _)| template == name)?.1.reservations.as_ref()
+    }
+
+    pub(super) fn reservations_of_recipe(&self, objects: &Objects, recipe: &Recipe) -> Option<&Reservations> {
+        if recipe.template().spec.capacity_reservation_selector_terms.is_empty() {
+            return None;
+        }
+        self.templates.get(&key(objects, recipe))?.reservations.as_ref()?.as_ref().ok()
+    }
+
+    /// An outage leaves the last answer standing. Says whether the reservations or their free places have changed.
+    pub(super) fn set_reservations(
+        &mut self,
+        asked: &Arc<NodeTemplate>,
+        answer: Result<Reservations, CloudError>,
+    ) -> bool {
+        let Some(known) = self.templates.values_mut().find(|it| Arc::ptr_eq(&it.template, asked)) else { return false };
+        let has_changed = match (&known.reservations, &answer) {
+            (Some(Ok(_)), Err(CloudError::Unavailable { .. })) => return false,
+            (Some(Ok(old)), Ok(new)) => old.usable != new.usable,
+            (old, new) => new.is_ok() || matches!(old, Some(Ok(_))),
+        };
+        known.reservations = Some(answer);
+        has_changed
+    }
+
     pub(super) fn of_recipe(
         &self,
         objects: &Objects,
@@ -121,8 +150,12 @@ impl Discovered {
         }
         self.templates.retain(|key, known| wanted.get(key).is_some_and(|it| it.spec == known.template.spec));
         for (key, template) in wanted {
-            let new =
-                || Resolution { template: Arc::new(template.clone()), wanted_since: now, answer: Answer::default() };
+            let new = || Resolution {
+                template: Arc::new(template.clone()),
+                wanted_since: now,
+                answer: Answer::default(),
+                reservations: None,
+            };
             self.templates.entry(key).or_insert_with(new);
         }
     }

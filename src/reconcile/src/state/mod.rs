@@ -6,6 +6,7 @@ pub(crate) mod absence;
 pub(crate) mod backoffs;
 pub(crate) mod cause;
 pub(crate) mod change;
+mod commitments;
 mod config;
 mod constraints;
 pub(crate) mod definitions;
@@ -28,6 +29,7 @@ pub(crate) mod pacing;
 mod pod_images;
 pub(crate) mod pods;
 pub(crate) mod pools;
+pub(crate) mod prepaid;
 pub(crate) mod snapshot;
 mod store;
 pub(crate) mod update;
@@ -44,7 +46,7 @@ use jiff::Timestamp;
 use mullion_api::machine::{Stage, WarmState};
 use mullion_api::upkeep::Rollout;
 use mullion_api::{Machine, lower};
-use mullion_model::{CapacityType, DisruptionReason, History, Os, Price, names};
+use mullion_model::{CapacityType, DisruptionReason, History, Os, Price, PriceRule, names};
 use tracing::warn;
 
 use self::backoffs::BackOffs;
@@ -92,6 +94,8 @@ pub(crate) struct State {
     pub histories: BTreeMap<String, History>,
     /// Until when no Deployment is restarted, because the API server refused the last one with this message.
     pub restart_refused: Option<(Timestamp, String)>,
+    /// Why each Machine is being removed that no move removes.
+    pub removing: BTreeMap<Arc<str>, String>,
     caches: Caches,
 }
 
@@ -138,6 +142,7 @@ impl State {
             warm_pauses: BTreeMap::new(),
             histories: BTreeMap::new(),
             restart_refused: None,
+            removing: BTreeMap::new(),
             caches: Caches::default(),
         }
     }
@@ -155,17 +160,23 @@ impl State {
         self.pools.problem(provisioner).cloned().or_else(|| self.backoffs.pause(provisioner, now))
     }
 
-    /// What a Machine's instance costs now, or else what it cost when it was planned.
+    /// The list price of a Machine's instance now, or else when it was planned.
     pub(crate) fn price(&self, machine: &Machine) -> Option<Price> {
         let listed = self.pools.discovered.region().and_then(|region| {
-            let os = Os::from_name(machine.label(names::OS))?;
-            let capacity_type = CapacityType::from_name(machine.label(names::CAPACITY_TYPE))?;
-            region.prices.market.price(
-                machine.label(names::INSTANCE_TYPE),
-                os,
-                machine.label(names::ZONE),
-                capacity_type,
-            )
+            let (market, os) = (&region.prices.market, Os::from_name(machine.label(names::OS))?);
+            let capacity_type = match machine.label(names::CAPACITY_TYPE) {
+                names::RESERVED => CapacityType::OnDemand,
+                name => CapacityType::from_name(name)?,
+            };
+            let [instance_type, zone, active] =
+                [names::INSTANCE_TYPE, names::ZONE, names::ACTIVE_VCPUS].map(|key| machine.label(key));
+            let saving = active.parse().map(|vcpus| market.licence_saving(instance_type, zone, vcpus));
+            let price = market.price(instance_type, os, zone, capacity_type)? - saving.unwrap_or_default();
+            let rules = self.pools.source(&machine.spec.provisioner).map_or(&[][..], |it| &it.pool.price_rules);
+            Some(PriceRule::adjust(rules, price, |key| match key {
+                names::CAPACITY_TYPE => Some(capacity_type.as_str().into()),
+                key => Some(machine.label(key).into()).filter(|value: &Cow<str>| !value.is_empty()),
+            }))
         });
         listed.or_else(|| machine.status.instance.as_ref()?.hourly_micro_dollars.map(Price::from_micros))
     }
@@ -245,6 +256,14 @@ impl State {
             Update::Template(template, answer) => {
                 self.pools.discovered.set_template(&template, answer);
                 return self.refresh_pools_next();
+            }
+            Update::Reservations(template, answer) => {
+                let has_changed = self.pools.discovered.set_reservations(&template, answer);
+                return if has_changed { Change::Pools } else { Change::Incidental };
+            }
+            Update::Removing(machine, reason) => {
+                self.removing.insert(machine, reason);
+                return Change::Incidental;
             }
             Update::WithholdKarpenterKinds(withheld) => {
                 self.objects.provisioners.withhold_karpenters(withheld);
@@ -375,7 +394,10 @@ impl State {
                 self.caches.machine_is_new = true;
             }
             (Some(old), Some(new)) if new.is_usable() && !old.is_usable() => self.move_plans.forget_rooms(),
-            (Some(_), None) => _ = self.refused_tolerations.remove(name),
+            (Some(_), None) => {
+                self.refused_tolerations.remove(name);
+                self.removing.remove(name);
+            }
             _ => {}
         }
     }

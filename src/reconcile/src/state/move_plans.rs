@@ -29,8 +29,8 @@ pub(crate) struct MovePlans {
     pub rooms: HashMap<String, Room>,
     /// The moves that the plan which is being made will speak for.
     pub being_planned: BTreeSet<String>,
-    /// By Provisioner: how many launches for pending pods have drawn on its limits. Those know nothing of the launches
-    /// that a move has yet to make.
+    /// By Provisioner: how many launches for pending pods have drawn on its limits, or on what is prepaid. Those know
+    /// nothing of the launches that a move has yet to make.
     pub draws: HashMap<String, u64>,
 }
 
@@ -45,6 +45,9 @@ impl MovePlans {
             if pools.source(&node.provisioner).is_some_and(|source| source.pool.limits != Limits::default()) {
                 *self.draws.entry(node.provisioner.clone()).or_default() += 1;
             }
+        }
+        if plan.nodes.iter().any(|node| node.prepaid_by.is_some()) {
+            objects.provisioners.iter().for_each(|(name, _)| *self.draws.entry(name.to_string()).or_default() += 1);
         }
         let moves = std::mem::take(&mut self.being_planned);
         self.rooms.extend(moves.iter().map(|id| (id.clone(), Room::Ready)));

@@ -9,6 +9,7 @@ use mullion_api::{Machine, NodeTemplate, Provisioner, lower};
 use mullion_model::Pod;
 
 use super::change::Change;
+use super::commitments::Commitments;
 use super::config::Config;
 use super::constraints::Constraints;
 use super::definitions::{Definitions, StoredAs};
@@ -34,6 +35,7 @@ pub(crate) struct Objects {
     pub volumes: Volumes,
     pub config: Config,
     pub overlays: Overlays,
+    pub commitments: Commitments,
     pub departed: Departed,
     /// Empty unless the controller may restart them.
     pub deployments: Store<Option<DeploymentRecord>>,
@@ -63,6 +65,7 @@ impl Objects {
             && self.volumes.is_synced()
             && self.config.is_synced()
             && self.overlays.is_synced()
+            && self.commitments.is_synced()
     }
 
     pub(crate) fn provisioner(&self, name: &str) -> Option<&Provisioner> {
@@ -171,6 +174,10 @@ impl Objects {
             }
             Watched::NodeOverlay(event) => {
                 return Applied { touches_pools: self.overlays.apply(event), ..Applied::default() };
+            }
+            Watched::Commitment(event) => {
+                let changes = self.commitments.apply(event).then_some(Change::Pools);
+                return Applied { changes: Vec::from_iter(changes), ..Applied::default() };
             }
             Watched::DaemonSet(event) => {
                 constraints.daemons_are_stale |= !constraints.daemon_sets.apply(event, |it| it.0.ok()).is_empty();

@@ -3,6 +3,7 @@
 use mullion_api::Fault;
 use mullion_api::karpenter::NodeOverlay;
 use mullion_api::template::DeclaredCapacity;
+use mullion_model::PriceRule;
 use tracing::warn;
 
 use super::store::Store;
@@ -25,6 +26,10 @@ impl Overlays {
         NodeOverlay::declared(self.store.values().flatten().map(Box::as_ref))
     }
 
+    pub(super) fn price_rules(&self) -> Vec<PriceRule> {
+        NodeOverlay::price_rules(self.store.values().flatten().map(Box::as_ref))
+    }
+
     /// Says whether an overlay has changed.
     pub(super) fn apply(&mut self, event: WatchEvent<NodeOverlay>) -> bool {
         let replaced = self.store.apply(event, |parsed| parsed.0.ok().inspect(|overlay| report(overlay)));
@@ -37,7 +42,5 @@ fn report(overlay: &NodeOverlay) {
     let (name, faults) = (&overlay.metadata.name, overlay.validate());
     if !faults.is_empty() {
         warn!(name, faults = Fault::summary(&faults), "passing over a NodeOverlay");
-    } else if let Some(part) = overlay.not_honoured() {
-        warn!(name, %part, "a NodeOverlay is not followed in full");
     }
 }

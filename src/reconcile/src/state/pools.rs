@@ -9,7 +9,7 @@ use mullion_amifamily::{Family, ImageTraits};
 use mullion_api::provisioner::DeletionPolicy;
 use mullion_api::template::DeclaredCapacity;
 use mullion_api::{Fault, Learnt, Machine, Recipe, Surroundings};
-use mullion_model::{Allowance, Budget, Excluded, Pool, Quantity, Subnet, Zone};
+use mullion_model::{Allowance, Budget, Excluded, Pool, PriceRule, Quantity, Subnet, Zone};
 
 use super::cause::Cause;
 use super::discovered::{Discovered, UNRESOLVED};
@@ -76,6 +76,7 @@ struct Inputs {
     images: Vec<ImageTraits>,
     root: Option<(String, u32)>,
     overlays: Vec<DeclaredCapacity>,
+    price_rules: Vec<PriceRule>,
     learnt: Learnt,
     learnt_memory: BTreeMap<String, Quantity>,
 }
@@ -171,6 +172,7 @@ impl Pools {
                     images: resolved.images.iter().map(|image| image.traits).collect(),
                     root: resolved.images.iter().filter_map(|image| image.root.clone()).min_by_key(|(_, gib)| *gib),
                     overlays: overlays.clone(),
+                    price_rules: objects.overlays.price_rules(),
                     learnt: Learnt::default(),
                     learnt_memory: BTreeMap::new(),
                 };
@@ -195,7 +197,8 @@ impl Pools {
 
 impl Built {
     fn new(recipe: Arc<Recipe>, resolved: Arc<ResolvedTemplate>, inputs: Inputs) -> Self {
-        let mut pool = recipe.declaring(&inputs.overlays).pool_knowing(&inputs.surroundings(), &inputs.learnt);
+        let overlaid = recipe.declaring(&inputs.overlays).pricing(&inputs.price_rules);
+        let mut pool = overlaid.pool_knowing(&inputs.surroundings(), &inputs.learnt);
         if inputs.region.joined.is_ipv6() {
             exclude_xen(&mut pool);
         }

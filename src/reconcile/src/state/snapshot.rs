@@ -48,6 +48,7 @@ pub(crate) fn for_launches(state: &State, now: &Now) -> Snapshot {
         takeovers: objects.nodes.values().filter(|node| node.is_being_taken_over()).count() as u32,
         ..Snapshot::default()
     };
+    super::prepaid::add_to(&mut snapshot, state, now);
     show_moves(state, &nominations, &mut snapshot, now);
     snapshot
 }

@@ -11,7 +11,7 @@ use mullion_model::{Assignment, DisruptionReason, History, SetAside};
 
 use super::cause::Cause;
 use super::zones::Impairment;
-use crate::account::{Region, ResolvedTemplate};
+use crate::account::{CloudError, Region, Reservations, ResolvedTemplate};
 use crate::event::Planned;
 use crate::object::PodRef;
 
@@ -22,6 +22,8 @@ pub(crate) enum Update {
     Region(Result<Region, String>),
     /// AWS has resolved this template, or could not.
     Template(Arc<NodeTemplate>, Result<Arc<ResolvedTemplate>, String>),
+    /// AWS has listed this template's capacity reservations, or could not.
+    Reservations(Arc<NodeTemplate>, Result<Reservations, CloudError>),
     /// Whether Karpenter's kinds are left to a Karpenter.
     WithholdKarpenterKinds(bool),
 
@@ -60,6 +62,8 @@ pub(crate) enum Update {
 
     /// These Machines, and no others, should be replaced for this reason, each with the detail.
     Due(DisruptionReason, BTreeMap<Arc<str>, String>),
+    /// This Machine is being removed without a move, for this reason.
+    Removing(Arc<str>, String),
     /// This move has begun, and means these pods for nodes that stay.
     MoveBegun(String, Vec<Assignment>),
     /// This node has pulled these images, or is not waited for any longer.

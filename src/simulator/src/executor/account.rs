@@ -6,13 +6,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use mullion_amifamily::{Drivers, ImageTraits, WindowsRelease};
 use mullion_api::NodeTemplate;
-use mullion_model::{Pool, Zone};
+use mullion_model::{Pool, Reservation, Zone, names};
 use mullion_reconcile::cloud::{
-    Check, CheckKind, Cluster, Image, PricedMarket, Region, ResolvedTemplate, Subnet, Verdict,
+    Check, CheckKind, Cluster, Image, PricedMarket, Region, Reservations, ResolvedTemplate, Subnet, Verdict,
 };
 
 use crate::scenario::Scenario;
-use crate::world::definitions;
+use crate::world::{World, definitions};
 
 /// So many that no subnet fills up.
 const FREE_ADDRESSES: u32 = 1 << 30;
@@ -27,6 +27,8 @@ pub(super) struct Account {
 struct Selection {
     zones: BTreeSet<Zone>,
     images: BTreeSet<ImageTraits>,
+    /// By id, as they are with none of our instances in them.
+    reservations: BTreeMap<String, Reservation>,
     /// What the input shows to be wrong. It stays so for the whole run.
     not_ready: Option<String>,
 }
@@ -49,11 +51,30 @@ impl Account {
         for ((provisioner, _), pool) in definitions(&scenario.objects.recipes).iter().zip(&scenario.snapshot.pools) {
             selections.entry(provisioner.spec.template_name().to_owned()).or_default().add(pool);
         }
+        for (id, reservation) in selections.values_mut().flat_map(|selection| &mut selection.reservations) {
+            let own = scenario
+                .snapshot
+                .nodes
+                .iter()
+                .filter(|it| it.pool.is_some() && it.labels.get(names::RESERVATION_ID) == Some(id));
+            reservation.free = reservation.free.saturating_add(own.count() as u32);
+        }
         Ok(Self { region: Region::new(Arc::new(cluster), Arc::new(prices))?, selections })
     }
 
     pub fn region(&self) -> Region {
         self.region.clone()
+    }
+
+    /// `None` if the template has no terms for them.
+    pub fn reservations(&self, template: &NodeTemplate, world: &World) -> Option<Reservations> {
+        let selection = self.selections.get(template.metadata.name.as_ref()?)?;
+        let mut found = (!template.spec.capacity_reservation_selector_terms.is_empty()).then(Reservations::default)?;
+        found.usable =
+            selection.reservations.values().filter(|it| it.is_in_force(world.clock.today())).cloned().collect();
+        found.usable.iter_mut().for_each(|it| it.free = it.free.saturating_sub(world.cloud.running_in(&it.id)));
+        found.counted_at = world.clock.today();
+        Some(found)
     }
 
     pub fn resolve(&self, template: &NodeTemplate, now: Timestamp) -> Arc<ResolvedTemplate> {
@@ -85,6 +106,7 @@ impl Selection {
     /// Adds images for each architecture and Windows release that the pool can launch.
     fn add(&mut self, pool: &Pool) {
         self.zones.extend(pool.subnets.iter().map(|subnet| subnet.zone.clone()));
+        self.reservations.extend(pool.reservations.iter().map(|it| (it.id.clone(), it.clone())));
         self.not_ready = self.not_ready.take().or_else(|| pool.not_ready.clone());
         let mut needs_uefi = BTreeMap::new();
         for shape in pool.shapes.iter() {

@@ -17,7 +17,11 @@ pub(super) fn launch(launch: &Launch, world: &mut World) -> Result<(), Failure> 
     let (machine, source) = (&launch.machine, launch.source.clone().ok_or(Failure::Superseded)?);
     world.machines.check_version(&machine.metadata)?;
     let (mut choices, capacity_type) = (launch.choices(), launch.capacity_type());
-    let is_short = |it: &&Choice| world.cloud.is_short(&it.instance_type, &it.zone, capacity_type, world.clock.now);
+    // Nobody else draws on the reservations here, so one that the controller counts on has room.
+    let is_reserved = !machine.label(names::RESERVATION_ID).is_empty();
+    let is_short = |it: &&Choice| {
+        !is_reserved && world.cloud.is_short(&it.instance_type, &it.zone, capacity_type, world.clock.now)
+    };
     let short = choices.iter().take_while(is_short).map(|Choice { instance_type, zone, .. }| SetAside {
         scope: Scope::Offerings {
             instance_types: vec![instance_type.clone()],

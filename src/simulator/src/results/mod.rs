@@ -1,5 +1,6 @@
 //! What happened in a run, and the answers that follow from it.
 
+mod prepaid;
 mod samples;
 mod summary;
 mod timeline;
@@ -29,6 +30,8 @@ pub struct History {
     /// Those of workloads, in the order of their creation. Times before the start are negative.
     pub(crate) pods: Vec<PodRecord>,
     pub(crate) unplaced: Vec<Unplaced>,
+    /// What commitments and capacity reservations take off the bill.
+    pub(crate) prepaid: Vec<prepaid::Stretch>,
 }
 
 impl History {
@@ -74,6 +77,8 @@ pub(crate) struct InstanceRecord {
     pub licence: Price,
     pub disk_price: Price,
     pub allocatable: Resources,
+    pub capacity: Resources,
+    pub labels: mullion_model::Labels,
     pub created: Millis,
     pub terminated: Option<Millis>,
     pub runs: Vec<Run>,

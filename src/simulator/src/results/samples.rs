@@ -15,7 +15,7 @@ pub struct Sample {
     pub demand: [f64; 2],
     /// The cores and GiB that the pools' running instances can give to pods.
     pub capacity: [f64; 2],
-    /// US dollars an hour, with licences and disks.
+    /// US dollars an hour, with licences and disks, on top of what is prepaid.
     pub hourly_price: f64,
     /// The waits of the pods that were created in it.
     pub waits: Option<Waits>,
@@ -45,6 +45,9 @@ impl History {
                     add(&mut sample.capacity, [instance.allocatable.cpu, instance.allocatable.memory], share);
                 });
             }
+        }
+        for stretch in &self.prepaid {
+            spread(stretch.span, &|sample, share| sample.hourly_price -= share * stretch.price.dollars());
         }
         let mut waits = vec![Vec::new(); stretches.len()];
         for pod in &self.pods {

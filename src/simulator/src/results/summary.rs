@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use mullion_model::Price;
 use serde::Serialize;
 
+use super::prepaid::Stretch;
 use super::{End, History, InstanceRecord, PodRecord, Unplaced};
 use crate::time::{HOUR, MINUTE, Millis, seconds};
 
@@ -39,10 +40,12 @@ pub struct Summary {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Figures {
-    /// US dollars, with licences and disks.
+    /// US dollars, with licences and disks, on top of what is prepaid.
     pub bill: f64,
     /// What they are spent on.
     pub bill_parts: Bill,
+    /// The US dollars at list prices that commitments and capacity reservations cover. They are no part of the bill.
+    pub prepaid: f64,
     /// For how long instances run, added up.
     pub node_hours: f64,
     /// How many instances are launched.
@@ -131,9 +134,13 @@ impl History {
         let pods: Vec<_> = self.pods.iter().filter(|pod| covers(self.pool_of(pod))).collect();
         let total = |each: &dyn Fn(&InstanceRecord) -> i128| instances.iter().map(|it| each(it)).sum::<i128>();
         let cost = |price: Price, time: Millis| i128::from(price.micros()) * i128::from(time);
+        let prepaid = |part: fn(&Stretch) -> Price| {
+            let stretches = self.prepaid.iter().filter(|it| covers(Some(&it.provisioner)));
+            stretches.map(|it| cost(part(it), it.span.1 - it.span.0)).sum::<i128>()
+        };
         let parts = [
-            total(&|it| cost(it.price - it.licence, it.billed())),
-            total(&|it| cost(it.licence, it.billed())),
+            (total(&|it| cost(it.price - it.licence, it.billed())) - prepaid(|it| it.price - it.licence)).max(0),
+            total(&|it| cost(it.licence, it.billed())) - prepaid(|it| it.licence),
             total(&|it| cost(it.disk_price, it.life().1 - it.life().0)),
         ];
         let dollars = |cost: i128| (cost / i128::from(HOUR)) as f64 / 1e6;
@@ -155,6 +162,7 @@ impl History {
         Figures {
             bill: dollars(parts.iter().sum()),
             bill_parts: Bill { instances: dollars(parts[0]), licences: dollars(parts[1]), disks: dollars(parts[2]) },
+            prepaid: dollars(prepaid(|it| it.price)),
             node_hours: (total(&|it| it.running().into()) * 10_000 / i128::from(HOUR)) as f64 / 1e4,
             launches: instances.iter().filter(|instance| !instance.is_inherited).count(),
             warm_starts,

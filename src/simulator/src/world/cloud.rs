@@ -75,6 +75,8 @@ impl Cloud {
             (record.price, record.licence) = (price, self.licence(machine, price));
             record.disk_price = Price::from_micros(machine.spec.disk_micro_dollars);
             record.allocatable = machine.spec.allocatable.0.clone();
+            (record.labels, record.capacity) =
+                (machine.metadata.labels.clone().unwrap_or_default(), machine.spec.capacity.0.clone());
             self.listed.insert(id);
         }
         self.instances.push(Instance {
@@ -98,6 +100,13 @@ impl Cloud {
                 licence.clamp(Price::ZERO, price.max(Price::ZERO))
             }
         }
+    }
+
+    /// How many of our instances run in a capacity reservation.
+    pub fn running_in(&self, reservation: &str) -> u32 {
+        let running = self.listed.iter().map(|id| &self.instances[*id]).filter(|instance| instance.is_running());
+        running.filter(|it| it.record.labels.get(names::RESERVATION_ID).is_some_and(|id| id == reservation)).count()
+            as u32
     }
 
     /// Whether an offering has no capacity in this hour. It depends on the seed alone, so compared runs meet the same.

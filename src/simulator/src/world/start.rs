@@ -140,6 +140,10 @@ impl World {
     }
 
     fn add_definitions(&mut self, scenario: &Scenario<'_>) {
+        self.api.list::<mullion_api::Commitment>();
+        self.api.list::<mullion_api::karpenter::NodeOverlay>();
+        scenario.objects.commitments.iter().for_each(|commitment| self.api.announce(commitment.clone()));
+        scenario.objects.overlays.iter().for_each(|overlay| self.api.announce(overlay.clone()));
         for (provisioner, template) in definitions(&scenario.objects.recipes) {
             // A template that two pools share is there already the second time.
             _ = self.templates.create(template, &mut self.api, self.clock);

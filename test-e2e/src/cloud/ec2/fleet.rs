@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::launch_checks::check;
-use super::{specified_tags, templates};
+use super::{reservations, specified_tags, templates};
 use crate::cloud::account::{Account, LaunchTemplate, Subnet};
 use crate::cloud::images::Image;
 use crate::cloud::instance::Instance;
@@ -33,6 +33,9 @@ pub(super) fn create(account: &mut Account, params: &Value) -> Reply {
     let prioritized = strategy.is_some_and(|strategy| strategy.ends_with("prioritized"));
     let mut candidates = candidates(account, params, spot)?;
     candidates.sort_by(|one, other| one.rank(prioritized).total_cmp(&other.rank(prioritized)));
+    if params["OnDemandOptions"]["CapacityReservationOptions"]["UsageStrategy"] == "use-capacity-reservations-first" {
+        candidates.sort_by_key(|it| !matches!(reservations::for_launch(account, it), Ok(Some(_))));
+    }
 
     let fleet = account.new_id("fleet");
     let (mut launched, mut errors) = (Vec::new(), Vec::new());
@@ -127,6 +130,7 @@ fn launch(account: &mut Account, candidate: &Candidate, params: &Value, fleet: &
     tags.insert("aws:ec2launchtemplate:id".to_owned(), candidate.template.id.clone());
     let instance = Instance {
         spot: candidate.spot,
+        reservation: reservations::for_launch(account, candidate)?.map(str::to_owned),
         tags,
         template: Arc::new(candidate.template.data.clone()),
         client_token: params["ClientToken"].as_str().map(str::to_owned),

@@ -1,10 +1,13 @@
 //! Why EC2 refuses one way of launching. These errors travel inside an HTTP 200.
 
+use mullion_model::catalogue;
+
 use super::discovery::needs_uefi;
 use super::fleet::Candidate;
+use super::reservations;
 use crate::cloud::account::Account;
 use crate::cloud::images::Image;
-use crate::cloud::instance::{efa_interfaces, profile_name, requested_disk_gib};
+use crate::cloud::instance::{active_vcpus, efa_interfaces, profile_name, requested_disk_gib};
 use crate::cloud::wire::{Refusal, glob, items, require, strings};
 
 /// Returns the image to launch if nothing stands in the way.
@@ -13,6 +16,7 @@ pub(super) fn check<'a>(account: &Account, candidate: &'a Candidate) -> Result<&
         candidate.image.as_ref().ok_or_else(|| Refusal::new("InvalidAMIID.NotFound", "The image does not exist"))?;
     check_template(account, candidate, image)?;
     check_type(candidate, image)?;
+    check_cpu_options(candidate)?;
     check_room(account, candidate)?;
     Ok(image)
 }
@@ -58,6 +62,17 @@ fn check_type(candidate: &Candidate, image: &Image) -> Result<(), Refusal> {
     require(kind.zones.contains(zone), "Unsupported", format!("{name} is not supported in {zone}"))
 }
 
+fn check_cpu_options(candidate: &Candidate) -> Result<(), Refusal> {
+    let (kind, options) = (&candidate.instance_type, &candidate.template.data["CpuOptions"]);
+    let nests = options["NestedVirtualization"] != "enabled" || catalogue::nests_virtualization(&kind.name);
+    require(nests, "UnsupportedOperation", format!("{} does not support nested virtualization", kind.name))?;
+    let has_both = options["CoreCount"].is_null() == options["ThreadsPerCore"].is_null();
+    require(has_both, "InvalidParameterCombination", "Give both CoreCount and ThreadsPerCore")?;
+    let is_valid = |vcpus| vcpus <= kind.facts.vcpus && catalogue::cores_for(&kind.name, vcpus).is_some();
+    let message = format!("The CPU options are not valid for {}", kind.name);
+    require(active_vcpus(&candidate.template.data).is_none_or(is_valid), "InvalidParameterValue", message)
+}
+
 fn check_room(account: &Account, candidate: &Candidate) -> Result<(), Refusal> {
     let Candidate { instance_type: kind, subnet, spot, .. } = candidate;
     let (lifecycle, quota, code) = if *spot {
@@ -77,7 +92,8 @@ fn check_room(account: &Account, candidate: &Candidate) -> Result<(), Refusal> {
     if let Some((_, code, message)) = account.refusals.iter().find(|(pattern, ..)| glob(pattern, &pool)) {
         return Err(Refusal::new(code, *message));
     }
-    let short = account.shortages.iter().any(|pattern| glob(pattern, &pool));
+    let is_reserved = reservations::for_launch(account, candidate)?.is_some();
+    let short = !is_reserved && account.shortages.iter().any(|pattern| glob(pattern, &pool));
     require(
         !short,
         "InsufficientInstanceCapacity",

@@ -7,6 +7,7 @@ mod fleet;
 mod instances;
 mod launch_checks;
 mod power;
+mod reservations;
 mod templates;
 
 use serde_json::{Value, json};
@@ -25,6 +26,7 @@ pub(super) fn perform(account: &mut Account, action: &str, params: &Value) -> Re
         "CreateTags" => instances::tag(account, params),
         "DeleteLaunchTemplate" => templates::delete(account, params),
         "DescribeAvailabilityZones" => Ok(discovery::zones(account)),
+        "DescribeCapacityReservations" => reservations::describe(account, params),
         "DescribeFleets" => Ok(fleet::describe(account, params)),
         "DescribeImages" => discovery::images(account, params),
         "DescribeInstanceStatus" => instances::status(account, params),

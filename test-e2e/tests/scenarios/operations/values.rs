@@ -65,7 +65,7 @@ async fn bad_values_are_refused_by_name() -> Result<()> {
 
 #[tokio::test]
 async fn karpenters_crds_can_be_left_to_their_owner() -> Result<()> {
-    for (installs, expected) in [(true, 5), (false, 3)] {
+    for (installs, expected) in [(true, 6), (false, 4)] {
         let objects = render(&format!("settings.serveKarpenterKinds=true,installKarpenterCrds={installs}")).await?;
         assert_eq!(objects.iter().filter(|it| it["kind"] == "CustomResourceDefinition").count(), expected);
     }

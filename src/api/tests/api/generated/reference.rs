@@ -12,7 +12,7 @@ const INTRODUCTION: &str = "\
 
 # Resource reference
 
-The three kinds are cluster-scoped, with `apiVersion: mullion.sh/v1alpha1`. `kubectl get mullion` lists them all, and
+The four kinds are cluster-scoped, with `apiVersion: mullion.sh/v1alpha1`. `kubectl get mullion` lists them all, and
 `mullion validate FILE` checks a manifest without a cluster. In a cluster, the API server refuses the commonest
 mistakes, and the rest show in the object's `Ready` condition.
 
@@ -29,7 +29,7 @@ pub fn page(crds: &[Value]) -> String {
     for crd in crds {
         let (kind, schema) = (text(&crd["spec"]["names"]["kind"]), crd.pointer(SCHEMA).unwrap());
         write!(page, "\n## {kind}\n\n{}\n", text(&schema["description"])).unwrap();
-        for part in ["spec", "status"] {
+        for part in ["spec", "status"].into_iter().filter(|part| schema["properties"][part].is_object()) {
             write!(page, "\n### {kind} {part}\n\n| Field | Type | Meaning |\n|---|---|---|\n").unwrap();
             // What the controller writes is for reading, and its outline is enough.
             let is_nested = part == "spec" && kind != "Machine";
@@ -62,6 +62,7 @@ fn type_of(schema: &Value) -> String {
     }
     match (text(&schema["type"]), text(&schema["pattern"])) {
         ("", pattern) if pattern.contains('%') => "share".into(),
+        ("", "") if schema["x-kubernetes-preserve-unknown-fields"] == true => "number".into(),
         ("", _) => "quantity".into(),
         ("string", pattern) if pattern.contains("ms|") => "duration".into(),
         ("array", _) => format!("list of {}", type_of(&schema["items"])),
@@ -75,7 +76,11 @@ fn type_of(schema: &Value) -> String {
 
 fn labels() -> String {
     let placed = [names::OS, names::WINDOWS_BUILD, names::REGION, names::ZONE, names::ZONE_ID, names::CAPACITY_TYPE];
-    let of_type = TypeLabel::ALL.iter().map(|label| label.key).chain([names::INSTANCE_PODS]);
+    let of_type = TypeLabel::ALL.iter().map(|label| label.key).chain([
+        names::INSTANCE_PODS,
+        names::RESERVATION_ID,
+        names::ACTIVE_VCPUS,
+    ]);
     let list: String = placed.into_iter().chain(of_type).map(|key| format!("- `{key}`\n")).collect();
     format!(
         "\n## Node labels\n\nEvery node has `{}`. Requirements and pods can also select on these, which a node has \

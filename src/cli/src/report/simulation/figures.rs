@@ -9,11 +9,12 @@ pub(super) type Row = (&'static str, Vec<String>);
 
 type Cell = fn(&Figures) -> Option<String>;
 
-const ROWS: [(&str, Cell); 18] = [
+const ROWS: [(&str, Cell); 19] = [
     ("Bill", |it| Some(dollars(it.bill))),
     ("  instances", |it| Some(dollars(it.bill_parts.instances))),
     ("  licences", |it| Some(dollars(it.bill_parts.licences))),
     ("  disks", |it| Some(dollars(it.bill_parts.disks))),
+    ("Prepaid, at list prices", |it| Some(dollars(it.prepaid))),
     ("Pods started", |it| Some(it.pods_started.to_string())),
     ("  median wait", |it| Some(span(it.wait_seconds?.median))),
     ("  95th percentile", |it| Some(span(it.wait_seconds?.p95))),
@@ -32,11 +33,12 @@ const ROWS: [(&str, Cell); 18] = [
 
 pub(super) fn rows(columns: &[(&str, &Figures)]) -> Vec<Row> {
     let has_interruptions = columns.iter().any(|(_, figures)| figures.interruptions > 0);
+    let has_prepaid = columns.iter().any(|(_, figures)| figures.prepaid > 0.0);
     let has_stops = columns.iter().any(|(_, figures)| figures.stopped_hours > 0.0);
     let rows = ROWS.into_iter().filter(|(label, _)| match *label {
         "Pods interrupted" => has_interruptions,
         "Warm starts" | "Stopped instance-hours" | "  their disks" => has_stops,
-        _ => true,
+        label => has_prepaid || !label.starts_with("Prepaid"),
     });
     let cells = |cell: Cell| columns.iter().map(|(_, figures)| cell(figures).unwrap_or("-".into())).collect();
     rows.map(|(label, cell)| (label, cells(cell))).collect()

@@ -8,6 +8,7 @@ use mullion_simulator::{Figures, Sample};
 use super::charts::{COLOURS, Chart, Points};
 use super::figures::{self, Row, change, dollars, span};
 use super::{Results, Run};
+use crate::report::html::{list, page, section};
 
 /// A headline's title, and how to read its figure.
 type Card = (&'static str, fn(&Figures) -> Option<String>);
@@ -17,8 +18,7 @@ const SAMPLES: usize = 168;
 
 impl Results<'_> {
     pub fn html(&self) -> io::Result<String> {
-        let (subject, style) = (self.subject(), include_str!("page.css"));
-        let (subject, headlines, charts) = (text(&subject), self.headlines(), self.charts()?);
+        let (subject, headlines, charts) = (self.subject(), self.headlines(), self.charts()?);
         let comparison = match self.is_comparison() {
             true => section("Comparison", &table(&self.columns(), figures::comparison)),
             false => String::new(),
@@ -27,26 +27,9 @@ impl Results<'_> {
         let warnings = list("Warnings", self.warnings.iter().map(|it| format!("{}: {}", it.object, it.message)));
         let caveat = "These figures are simulated. They are not measurements of a real cluster.".to_owned();
         let notes = list("Assumptions", [caveat].into_iter().chain(self.notes()));
-        Ok(format!(
-            r#"<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>Mullion simulation: {subject}</title>
-<style>
-{style}</style>
-</head>
-<body>
-<h1>What this load would cost</h1>
-<p class="subject">Simulated by Mullion: {subject}</p>
-<div class="headlines">{headlines}</div>
-<div class="charts">{charts}</div>
-{comparison}{runs}{warnings}{notes}</body>
-</html>
-"#
-        ))
+        let top = format!("<div class=\"headlines\">{headlines}</div>\n<div class=\"charts\">{charts}</div>\n");
+        let (title, subject) = (format!("Mullion simulation: {subject}"), format!("Simulated by Mullion: {subject}"));
+        Ok(page(&title, "What this load would cost", &subject, &[top, comparison, runs, warnings, notes].concat()))
     }
 
     /// A card for each of the figures that matter most, with a line for each run.
@@ -121,16 +104,6 @@ impl Results<'_> {
 /// A name, with the colour of its lines.
 fn key(index: usize, name: &str) -> String {
     format!(r#"<span class="key line{}">{}</span>"#, index % COLOURS, text(name))
-}
-
-fn section(title: &str, html: &str) -> String {
-    format!("<section><h2>{}</h2>\n{html}</section>\n", text(title))
-}
-
-/// Nothing if there are no items.
-fn list(title: &str, items: impl Iterator<Item = String>) -> String {
-    let items: String = items.map(|item| format!("<li>{}</li>\n", text(&item))).collect();
-    if items.is_empty() { items } else { section(title, &format!("<ul>\n{items}</ul>")) }
 }
 
 fn table(columns: &[(&str, &Figures)], rows: fn(&[(&str, &Figures)]) -> Vec<Row>) -> String {

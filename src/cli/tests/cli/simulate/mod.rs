@@ -2,6 +2,7 @@
 
 mod cloud;
 mod loads;
+mod prepaid;
 mod results;
 mod scheduling;
 mod warm_pools;

@@ -3,6 +3,7 @@
 mod node;
 mod pod;
 mod pool;
+mod stock;
 mod types;
 
 use std::sync::Arc;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 pub use mullion_model::{names::*, *};
 
-pub use self::{node::*, pod::*, pool::*};
+pub use self::{node::*, pod::*, pool::*, stock::*};
 use crate::check;
 
 pub const MI: i64 = 1 << 20;

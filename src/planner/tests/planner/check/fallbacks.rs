@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use mullion_model::{Fallback, Labels, Limits, MinValuesPolicy, names};
 
-use super::{Verdict, host::Host, launches::Launch, offers, topology, world::World};
+use super::{Verdict, host::Host, launches::Launch, offers, stock, topology, world::World};
 
 pub fn judge(world: &World, launch: &Launch) -> Verdict {
     let fallbacks = &launch.node.fallbacks;
-    ensure!(fallbacks.is_sorted_by_key(|fallback| fallback.price), "{}: fallbacks are out of order", launch.name);
+    let rank = |fallback| (!stock::stays_prepaid(world.snapshot, launch, fallback), fallback.price);
+    ensure!(fallbacks.iter().map(rank).is_sorted(), "{}: fallbacks are out of order", launch.name);
     let keys = topology::keys(world.snapshot);
     let domains = |labels: &Labels| Vec::from_iter(keys.iter().map(|key| labels.get(*key).cloned()));
     let mut choices = vec![world.host(&launch.name).labels.clone()];
@@ -29,7 +30,7 @@ pub fn judge(world: &World, launch: &Launch) -> Verdict {
         }
         choices.push(host.labels);
     }
-    let is_strict = launch.pool.min_values_policy == MinValuesPolicy::Strict;
+    let is_strict = launch.pool.min_values_policy == MinValuesPolicy::Strict && launch.reservation.is_none();
     // A limit outranks minValues: what is left of it may be too little to give every launch its choice.
     for (key, least) in launch.pool.min_values.iter().filter(|_| is_strict && launch.pool.limits == Limits::default()) {
         let values: BTreeSet<_> = choices.iter().filter_map(|labels| labels.get(key)).collect();

@@ -2,7 +2,7 @@
 
 use mullion_model::{names::*, *};
 
-use super::{Verdict, host::Host, offers, world::World};
+use super::{Verdict, host::Host, offers, stock, world::World};
 
 #[derive(Clone)]
 pub struct Launch<'a> {
@@ -11,29 +11,42 @@ pub struct Launch<'a> {
     pub pool: &'a Pool,
     pub shape: &'a Shape,
     pub subnet: &'a Subnet,
+    pub reservation: Option<&'a Reservation>,
 }
 
 impl<'a> Launch<'a> {
     pub fn of(snapshot: &'a Snapshot, node: &'a PlannedNode, name: String) -> Verdict<Self> {
         let pool = snapshot.pools.iter().find(|pool| pool.name == node.provisioner).ok_or("no such pool")?;
         let is_it = |shape: &&Shape| shape.instance_type.name == node.instance_type && shape.platform == node.platform;
-        let shape = pool.shapes.iter().find(is_it).ok_or(format!("{} has no {}", pool.name, node.instance_type))?;
+        let sizes = pool.shapes.iter().filter(is_it);
+        let shape = sizes
+            .min_by_key(|shape| shape.capacity != node.capacity)
+            .ok_or(format!("{} has no {}", pool.name, node.instance_type))?;
         let subnet = pool.subnets.iter().find(|subnet| subnet.id == node.subnet && *subnet.zone.name == node.zone);
-        Ok(Self { name, node, pool, shape, subnet: subnet.ok_or("no such subnet in that zone")? })
+        let subnet = subnet.ok_or("no such subnet in that zone")?;
+        let reservation = node.labels.get(RESERVATION_ID).map(|id| {
+            let fits = |it: &&Reservation| it.id == *id && stock::holds(it, pool, shape, &subnet.zone);
+            stock::reservations(snapshot, pool).into_iter().find(fits).ok_or(format!("{id} does not take {name}"))
+        });
+        Ok(Self { reservation: reservation.transpose()?, name, node, pool, shape, subnet })
     }
 
     pub fn judge(&self, snapshot: &Snapshot, host: &Host) -> Verdict {
-        let Self { name, node, pool, shape, subnet } = self;
+        let Self { name, node, pool, shape, subnet, reservation } = self;
         ensure!(pool.not_ready.is_none(), "{} is not ready", pool.name);
         ensure!(!node.pods.is_empty() || node.headroom > 0, "{name} is launched for nothing");
-        let price = offers::price(pool, shape, &subnet.zone, node.capacity_type)?;
-        ensure!((node.hourly_price, node.hourly_disk_price) == (price, shape.disk_price), "{name} is mispriced");
+        let price = match reservation {
+            Some(_) => offers::reserved_price(pool, shape, &subnet.zone)?,
+            None => offers::price(pool, shape, &subnet.zone, node.capacity_type)?,
+        };
+        ensure!((node.list_price(), node.hourly_disk_price) == (price, shape.disk_price), "{name} is mispriced");
         ensure!(
             (&node.capacity, &node.allocatable) == (&shape.capacity, &shape.allocatable),
             "{name} has a wrong size"
         );
 
-        let known = pool.node_labels(shape, &subnet.zone, node.capacity_type);
+        let mut known = pool.node_labels(shape, &subnet.zone, node.capacity_type);
+        reservation.iter().for_each(|it| stock::mark_reserved(&mut known, it));
         ensure!(known.iter().all(|(key, value)| node.labels.get(key) == Some(value)), "{name} has wrong labels");
         for key in node.labels.keys().filter(|key| !known.contains_key(*key)) {
             ensure!(!is_well_known(key) && pool.requirements.mentions(key), "{name} invents the label {key}");

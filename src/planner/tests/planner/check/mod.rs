@@ -7,6 +7,7 @@ mod launches;
 mod moves;
 pub mod offers;
 mod order;
+pub mod stock;
 mod topology;
 mod world;
 

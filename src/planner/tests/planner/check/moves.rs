@@ -2,7 +2,7 @@
 
 use mullion_model::{DisruptionReason::*, *};
 
-use super::{Verdict, host::Awaited, placed, same_pods, world::World};
+use super::{Verdict, host::Awaited, placed, same_pods, stock, world::World};
 
 pub fn check<'a>(world: &World<'a>, plan: &'a Plan) -> Verdict {
     let (snapshot, mut world) = (world.snapshot, world.clone());
@@ -20,8 +20,9 @@ pub fn check<'a>(world: &World<'a>, plan: &'a Plan) -> Verdict {
         }
         let moving = nodes.iter().flat_map(|node| node.movable_pods()).map(Pod::id);
         same_pods(moving.collect(), placed(&step.launch, &step.assigned).collect())?;
-        saves_enough(step, &nodes)?;
+        let prepaid = stock::prepaid(&world);
         leaves_a_place(&mut world, step).map_err(|why| format!("without {:?}, {why}", step.remove))?;
+        saves_enough(&world, step, &nodes, prepaid)?;
     }
     removed.retain(|it| !plan.later_stages.iter().any(|later| **later == *it.node.name));
     snapshot.pools.iter().try_for_each(|pool| within_budgets(snapshot, pool, &removed))
@@ -102,19 +103,20 @@ impl<'a> Removed<'a> {
     }
 }
 
-fn saves_enough(step: &Disruption, nodes: &[Removed]) -> Verdict {
+/// `prepaid` is how much of the fleet was prepaid before the move.
+fn saves_enough(world: &World, step: &Disruption, nodes: &[Removed], prepaid: Price) -> Verdict {
     if nodes.iter().any(|it| it.node.price.is_none()) {
         ensure!(step.reason != Underutilized, "a node of unknown price is consolidated");
         return Ok(());
     }
     let old: Price = nodes.iter().map(|it| it.node.price.unwrap_or_default() + it.node.disk_price).sum();
     let new: Price = step.launch.iter().map(|node| node.hourly_price + node.hourly_disk_price).sum();
-    let saving = old - new;
-    ensure!(step.hourly_saving == saving, "the move saves {saving}, not {}", step.hourly_saving);
+    let listed: Price = step.launch.iter().map(|node| node.list_price() + node.hourly_disk_price).sum();
+    let (saving, actual) = (step.hourly_saving, old - listed - (prepaid - stock::prepaid(world)));
+    ensure!(stock::are_equal(world.snapshot, saving, actual), "the move saves {actual}, not {saving}");
     if step.reason == Underutilized {
-        let dearest = |node: &PlannedNode| node.fallbacks.iter().map(|it| it.price).fold(node.hourly_price, Price::max);
-        let worst: Price = step.launch.iter().map(|node| dearest(node) + node.hourly_disk_price).sum();
-        ensure!(worst < old, "the move can cost {worst} in place of {old}");
+        let worst = stock::worst_fallbacks(world, step.launch.len());
+        ensure!(worst < saving, "the move saves {saving}, and its fallbacks can cost {worst} more");
         for rules in nodes.iter().filter_map(|it| it.pool.disruption.consolidation.as_ref()) {
             ensure!(saving * 100 >= old * rules.min_saving_percent.into(), "{saving} of {old} is too small a saving");
             let pays_back = saving * rules.payback.as_secs() >= new * rules.overlap.as_secs();

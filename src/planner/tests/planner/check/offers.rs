@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use mullion_model::{names::*, *};
 
-use super::{Verdict, host::Host};
+use super::{Verdict, host::Host, stock};
 
 /// Stands for the label values that nobody mentions.
 pub const MADE_UP: &str = "made-up";
@@ -22,12 +22,11 @@ pub fn for_pods<'a>(snapshot: &'a Snapshot, pods: &[Arc<Pod>]) -> Vec<Offer<'a>>
     let mut offers = Vec::new();
     for pool in snapshot.pools.iter().filter(|pool| pool.not_ready.is_none()) {
         let customs = custom_labels(pool, pods);
-        let places = pool.subnets.iter().flat_map(|subnet| CapacityType::ALL.map(|capacity| (subnet, capacity)));
-        for (shape, (subnet, capacity)) in pool.shapes.iter().flat_map(|it| places.clone().map(move |at| (it, at))) {
-            let sold = pool.requirements.allows(CAPACITY_TYPE, Some(capacity.as_str()));
-            let (true, Ok(price)) = (sold, price(pool, shape, &subnet.zone, capacity)) else { continue };
-            for custom in &customs {
-                let mut labels = pool.node_labels(shape, &subnet.zone, capacity);
+        for (shape, subnet) in pool.shapes.iter().flat_map(|it| pool.subnets.iter().map(move |at| (it, at))) {
+            let purchases = purchases(snapshot, pool, shape, &subnet.zone);
+            for ((mut labels, price), custom) in
+                purchases.iter().flat_map(|it| customs.iter().map(|more| (it.clone(), more)))
+            {
                 labels.extend(custom.clone());
                 let host = Host { arrivals: pods.to_vec(), ..Host::new(snapshot, "offer", pool, shape, labels) };
                 if pool_allows(pool, &host.labels) && host.judge_new(snapshot).is_ok() {
@@ -37,6 +36,24 @@ pub fn for_pods<'a>(snapshot: &'a Snapshot, pods: &[Arc<Pod>]) -> Vec<Offer<'a>>
         }
     }
     offers
+}
+
+/// The ways to buy a shape in a zone, each with its node's labels and its list price.
+fn purchases(snapshot: &Snapshot, pool: &Pool, shape: &Shape, zone: &Zone) -> Vec<(Labels, Price)> {
+    let mut ways = Vec::new();
+    for capacity in
+        CapacityType::ALL.into_iter().filter(|it| pool.requirements.allows(CAPACITY_TYPE, Some(it.as_str())))
+    {
+        ways.extend(price(pool, shape, zone, capacity).map(|price| (pool.node_labels(shape, zone, capacity), price)));
+    }
+    for reservation in stock::reservations(snapshot, pool) {
+        if reservation.free > 0 && stock::holds(reservation, pool, shape, zone) {
+            let mut labels = pool.node_labels(shape, zone, CapacityType::OnDemand);
+            stock::mark_reserved(&mut labels, reservation);
+            ways.extend(reserved_price(pool, shape, zone).map(|price| (labels, price)));
+        }
+    }
+    ways
 }
 
 /// Every way of filling in the custom labels that a pool leaves open, from the values that anyone mentions.
@@ -66,6 +83,13 @@ pub fn price(pool: &Pool, shape: &Shape, zone: &Zone, capacity_type: CapacityTyp
     let offering = offering.ok_or("the offering is not on sale")?;
     ensure!(!pool.set_aside.iter().any(|aside| aside.covers(shape, offering)), "the offering is set aside");
     Ok(offering.price)
+}
+
+/// The same in a reservation, which a lack of other on-demand capacity does not touch.
+pub fn reserved_price(pool: &Pool, shape: &Shape, zone: &Zone) -> Verdict<Price> {
+    let mut pool = pool.clone();
+    pool.set_aside.retain(|aside| aside.capacity_type.is_none() || aside.os.is_some());
+    price(&pool, shape, zone, CapacityType::OnDemand)
 }
 
 pub fn pool_allows(pool: &Pool, labels: &Labels) -> bool {

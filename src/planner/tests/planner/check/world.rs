@@ -9,7 +9,7 @@ use super::{
     host::{Awaited, Host},
     launches,
     launches::Launch,
-    topology,
+    stock, topology,
 };
 
 #[derive(Clone)]
@@ -31,6 +31,7 @@ impl<'a> World<'a> {
     }
 
     pub fn carry_out(&mut self, nodes: &'a [PlannedNode], assigned: &[Assignment], awaited: Awaited) -> Verdict {
+        let prepaid = stock::prepaid(self);
         for node in nodes {
             let launch = Launch::of(self.snapshot, node, format!("new-node-{}", self.launches.len()))?;
             let mut host = Host::new(self.snapshot, &launch.name, launch.pool, launch.shape, (*node.labels).clone());
@@ -45,7 +46,7 @@ impl<'a> World<'a> {
             let host = self.hosts.iter_mut().find(|host| host.name == *place.node);
             host.ok_or(format!("{} goes to {}, which will not be there", place.pod, place.node))?.arrivals.push(pod);
         }
-        Ok(())
+        stock::judge(self, nodes, prepaid)
     }
 
     pub fn judge(&self) -> Verdict {

@@ -6,6 +6,7 @@ mod headroom;
 mod no_dead_ends;
 mod over_time;
 mod patience;
+mod prepaid;
 mod protection;
 mod replacement;
 mod sole_replicas;

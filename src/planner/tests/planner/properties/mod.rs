@@ -4,6 +4,7 @@ mod launches;
 mod moves;
 mod random;
 mod shrink;
+mod stock;
 
 use std::sync::Arc;
 
@@ -45,6 +46,7 @@ fn shuffled(snapshot: &Snapshot) -> Snapshot {
     rng.shuffle(&mut other.pods);
     rng.shuffle(&mut other.daemon_sets);
     rng.shuffle(&mut other.pod_budgets);
+    rng.shuffle(&mut other.commitments);
     for pod in &mut other.pods {
         let (labels, spec) = (Arc::new((*pod.labels).clone()), Arc::new((*pod.spec).clone()));
         *pod = Arc::new(Pod { labels, spec, ..(**pod).clone() });

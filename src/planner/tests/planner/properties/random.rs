@@ -253,6 +253,29 @@ pub fn troubled(rng: &mut Rng) -> Snapshot {
     Cluster(snapshot).pod_budget("quorum", pick(rng, &APPS), rng.u32(..2)).0
 }
 
+/// Adds a few small commitments, which may overlap, and reservations, which pools share.
+pub fn with_stock(rng: &mut Rng, mut snapshot: Snapshot) -> Snapshot {
+    for name in &APPS[..rng.usize(1..4)] {
+        let types = one_of(INSTANCE_TYPE, &some(rng, &TYPES));
+        let rules = some(rng, &[types, one_of(OS, &["linux"]), one_of(ZONE, &[A])]);
+        let hourly = Price::from_micros(pick(rng, &[50_000, 200_000, 700_000]));
+        let spend = Prepaid::Spend { hourly, discount: pick(rng, &[0, 2500, 5000]) };
+        let prepaid = if rng.bool() { spend } else { Prepaid::Instances(rng.u32(1..4)) };
+        let mut commitment = Commitment::new(*name, Requirements::for_nodes(rules), prepaid);
+        commitment.ends = (rng.u32(..10) == 0).then_some(snapshot.now);
+        snapshot.commitments.push(commitment);
+    }
+    let reservations = [0, 1].map(|_| (pick(rng, &TYPES), pick(rng, &[A, B]), rng.u32(..4)));
+    change_pools(&mut snapshot, |mut pool| {
+        for (index, (name, zone, free)) in reservations.into_iter().enumerate() {
+            let id = format!("cr-{}-{index}", pool.0.shapes[0].platform.os.as_str());
+            pool = maybe(rng, 2, pool, |pool, _| pool.reservation(&id, name, zone, free));
+        }
+        maybe(rng, 2, pool, |pool, _| pool.optimize_cpus())
+    });
+    snapshot
+}
+
 pub fn change_pools(snapshot: &mut Snapshot, mut change: impl FnMut(PoolBuilder) -> PoolBuilder) {
     snapshot.pools.iter_mut().for_each(|pool| *pool = change(PoolBuilder((**pool).clone())).0.into());
 }

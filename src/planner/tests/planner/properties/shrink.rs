@@ -18,7 +18,8 @@ const POD_CHANGES: [fn(&mut PodSpec); 11] = [
     |spec| spec.requests.memory = 128 << 20,
 ];
 
-const POOL_CHANGES: [fn(&mut Pool); 9] = [
+const POOL_CHANGES: [fn(&mut Pool); 10] = [
+    |pool| pool.reservations.clear(),
     |pool| pool.weight = 0,
     |pool| pool.taints.clear(),
     |pool| pool.set_aside.clear(),
@@ -52,6 +53,7 @@ fn steps(snapshot: &Snapshot) -> Vec<Snapshot> {
         });
     }
     (0..snapshot.pods.len()).for_each(|index| step(&|it| drop(it.pods.remove(index))));
+    (0..snapshot.commitments.len()).for_each(|index| step(&|it| drop(it.commitments.remove(index))));
     (0..snapshot.daemon_sets.len()).for_each(|index| step(&|it| drop(it.daemon_sets.remove(index))));
     step(&|it| {
         let subnets = it.pools.iter_mut().flat_map(|pool| &mut Arc::make_mut(pool).subnets);
@@ -82,6 +84,10 @@ pub fn describe(snapshot: &Snapshot) -> String {
         let rules = (taints, limits, min_values, set_aside, &disruption.budgets);
         writeln!(text, "pool {name}, weight {weight}: {:?} {labels:?} {requirements}", Vec::from_iter(shapes)).unwrap();
         writeln!(text, "  {rules:?}, addresses {free:?}, headroom {headroom:?}").unwrap();
+        pool.reservations.iter().for_each(|it| writeln!(text, "  {it:?}").unwrap());
+    }
+    for Commitment { name, requirements, prepaid, ends, .. } in &snapshot.commitments {
+        writeln!(text, "commitment {name}: {prepaid:?} of {requirements}, until {ends:?}").unwrap();
     }
     for node in &snapshot.nodes {
         let labels = node.labels.iter().filter(|(key, _)| !key.contains("k8s.aws")).map(|(_, value)| value);

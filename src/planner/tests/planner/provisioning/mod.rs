@@ -12,6 +12,7 @@ mod offerings;
 mod packing;
 mod preference_costs;
 mod preferences;
+mod prepaid;
 mod reasons;
 mod selectors;
 mod spread;

@@ -59,8 +59,8 @@ pub(super) struct Disruption {
 
 impl Controller for Disruption {
     fn on_change(&mut self, change: &Change, _: &mut Context) {
-        self.has_new_workloads |= matches!(change, Change::PodPending);
-        self.fruitless.take_if(|_| matches!(change, Change::Revised));
+        self.has_new_workloads |= matches!(change, Change::PodPending | Change::Pools);
+        self.fruitless.take_if(|_| matches!(change, Change::Revised | Change::Pools));
     }
 
     fn on_finish(&mut self, task: &Finished, cx: &mut Context) {

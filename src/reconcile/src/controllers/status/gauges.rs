@@ -35,5 +35,8 @@ pub(super) fn set(fleets: &BTreeMap<String, Fleet>, cx: &mut Context) {
         }
     }
     cx.emit(Measurement::HourlyPrices(prices));
+    if fleets.is_empty() {
+        cx.emit(Measurement::Spending(Vec::new()));
+    }
     cx.emit(Measurement::LimitUse(shares));
 }

@@ -3,6 +3,8 @@
 mod fleet;
 mod gauges;
 mod provisioner;
+mod removals;
+mod spending;
 mod template;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -41,6 +43,7 @@ pub(super) struct Status {
     remembered: BTreeMap<String, Value>,
     /// Those that are being written.
     to_remember: HashMap<TaskId, Value>,
+    removals: removals::Removals,
 }
 
 /// One of our kinds, and Karpenter's twin of it.
@@ -49,7 +52,12 @@ const PROVISIONERS: Twins = [Kind::Provisioner, Kind::KarpenterProvisioner];
 const TEMPLATES: Twins = [Kind::NodeTemplate, Kind::KarpenterTemplate];
 
 impl Controller for Status {
-    fn on_change(&mut self, change: &Change, _: &mut Context) {
+    fn on_change(&mut self, change: &Change, cx: &mut Context) {
+        self.removals.on_change(change, cx);
+        // That pass runs whenever the cluster has changed, and its snapshot has all that the split needs.
+        if let Change::MovesPlanned(planned) = change {
+            spending::measure(&planned.snapshot, cx);
+        }
         self.is_urgent |= matches!(change, Change::Machine(..) | Change::Pools | Change::Definitions | Change::Pacing);
     }
 
@@ -72,14 +80,16 @@ impl Controller for Status {
         let may_gain_nodes = cx.tasks.holds(&Key::Creation);
         for (name, stored) in objects.provisioners.iter() {
             let old = self.old_status(stored, |it: &Provisioner| it.status.clone());
-            let new = provisioner::status(stored.meta(), &old, fleets.get(&**name), cx);
+            let mut new = provisioner::status(stored.meta(), &old, fleets.get(&**name), cx);
+            self.removals.add_to(name, &mut new.removed_nodes);
             let in_use = may_gain_nodes || fleets.contains_key(&**name);
             self.write(kind(PROVISIONERS, &objects.provisioners, name), stored.meta(), [&old, &new], in_use, cx);
         }
+        self.removals.keep_provisioners(|name| objects.provisioners.get(name).is_some());
         let used: BTreeSet<&str> = objects.machines.values().map(|it| it.spec.template.as_str()).collect();
         for (name, stored) in objects.templates.iter() {
             let old = self.old_status(stored, |it: &NodeTemplate| it.status.clone());
-            let new = template::status(cx.state, stored, &old, cx.now.time());
+            let new = template::status(cx.state, stored, &old, cx.now);
             let in_use = may_gain_nodes || used.contains(&**name);
             self.write(kind(TEMPLATES, &objects.templates, name), stored.meta(), [&old, &new], in_use, cx);
         }

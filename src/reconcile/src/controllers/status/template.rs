@@ -1,21 +1,21 @@
 //! What each NodeTemplate has resolved to, and how its checks came out.
 
-use jiff::Timestamp;
 use kube::Resource;
 use mullion_api::template::{AmiStatus, SecurityGroupStatus, SubnetStatus};
 use mullion_api::{Condition, Fault, NodeTemplate, NodeTemplateStatus, Truth};
 
-use crate::account::{Check, ResolvedTemplate, Verdict};
+use crate::account::{Check, CloudError, Reservations, ResolvedTemplate, Verdict};
 use crate::object::Parsed;
-use crate::state::State;
 use crate::state::cause::Cause;
 use crate::state::discovered::UNRESOLVED;
+use crate::state::{State, prepaid};
+use crate::time::Now;
 
 pub(super) fn status(
     state: &State,
     stored: &Parsed<NodeTemplate>,
     old: &NodeTemplateStatus,
-    now: Timestamp,
+    now: &Now,
 ) -> NodeTemplateStatus {
     let meta = stored.meta();
     let name = meta.name.as_deref().unwrap_or_default();
@@ -41,13 +41,33 @@ pub(super) fn status(
         None => Condition::new(Condition::READY, Truth::True, "Ready", ""),
         Some(problem) => Condition::new(Condition::READY, Truth::False, problem.reason, problem.message),
     };
-    let conditions: Vec<_> = std::iter::once(ready).chain(checks.iter().map(condition)).collect();
+    let reservations = state.pools.discovered.reservations_of_template(name).filter(|_| resolved.is_ok());
+    if let Some(Ok(found)) = reservations {
+        status.capacity_reservations = prepaid::as_they_stand(state, found, now).iter().map(Into::into).collect();
+    }
+    let checks = checks.iter().map(condition).chain(reservations.map(reservations_ready));
+    let conditions: Vec<_> = std::iter::once(ready).chain(checks).collect();
     status.conditions = old.conditions.clone();
     status.conditions.0.retain(|old| conditions.iter().any(|new| new.type_ == old.type_));
     for condition in conditions {
-        status.conditions.set(condition.of_generation(meta.generation), now);
+        status.conditions.set(condition.of_generation(meta.generation), now.time());
     }
     status
+}
+
+/// It does not hold up `Ready`: without reservations, the template launches its other capacity types.
+fn reservations_ready(answer: &Result<Reservations, CloudError>) -> Condition {
+    let (truth, reason, message) = match answer {
+        Ok(Reservations { usable, unusable, .. }) => {
+            let (truth, reason) =
+                if usable.is_empty() { (Truth::False, "NoReservation") } else { (Truth::True, "Found") };
+            let parts = [format!("{} selected", usable.len())].into_iter().chain(unusable.iter().take(5).cloned());
+            (truth, reason, Vec::from_iter(parts).join("; "))
+        }
+        Err(error @ CloudError::Denied { .. }) => (Truth::False, "AccessDenied", error.to_string()),
+        Err(error) => (Truth::Unknown, "NotChecked", error.to_string()),
+    };
+    Condition::new("CapacityReservationsReady", truth, reason, message)
 }
 
 fn condition(check: &Check) -> Condition {

@@ -1,0 +1,60 @@
+//! Reading `data/cpus.txt`: the CPU options of each x86 type. And the Windows licence, which goes by them.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use crate::Price;
+
+/// What Windows costs for a vCPU, on a type that the catalogue lacks.
+const USUAL_LICENCE: Price = Price::from_micros(46_000);
+
+static LINES: LazyLock<BTreeMap<&str, &str>> =
+    LazyLock::new(|| include_str!("data/cpus.txt").lines().filter_map(|line| line.split_once(' ')).collect());
+
+/// By type: its vCPUs, and the licence for them all.
+static LICENCES: LazyLock<BTreeMap<String, (u32, Price)>> = LazyLock::new(|| {
+    let entry =
+        |row: super::types::Row| Some((row.instance_type.name, (row.instance_type.vcpus, row.windows_licence?)));
+    super::types::all().filter_map(entry).collect()
+});
+
+/// The processor of an instance, as a launch template gives it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cores {
+    /// How many cores are active.
+    pub count: u32,
+    /// How many vCPUs each of them gives.
+    pub threads: u32,
+}
+
+fn field(instance_type: &str, index: usize) -> impl Iterator<Item = u32> {
+    let field = LINES.get(instance_type).and_then(|line| line.split(' ').nth(index));
+    field.unwrap_or_default().split(',').filter_map(|number| number.parse().ok())
+}
+
+/// The way to give an instance of this type so many vCPUs, if EC2 has one. Of two ways it takes the one with more
+/// cores, which is faster at the same price.
+///
+/// ```
+/// let cores = mullion_model::catalogue::cores_for("r5.xlarge", 2).unwrap();
+/// assert_eq!((cores.count, cores.threads), (2, 1));
+/// assert_eq!(mullion_model::catalogue::cores_for("r5.xlarge", 3), None);
+/// ```
+pub fn cores_for(instance_type: &str, vcpus: u32) -> Option<Cores> {
+    let ways =
+        field(instance_type, 1).flat_map(|threads| field(instance_type, 2).map(move |count| Cores { count, threads }));
+    ways.filter(|way| way.count * way.threads == vcpus).max_by_key(|way| way.count)
+}
+
+/// Whether an instance of this type can run a hypervisor of its own, if its CPU options ask for that.
+pub fn nests_virtualization(instance_type: &str) -> bool {
+    field(instance_type, 0).next() == Some(1)
+}
+
+/// The list price of Windows on this type, with so many of its vCPUs active.
+pub fn windows_licence(instance_type: &str, vcpus: u32) -> Price {
+    match LICENCES.get(instance_type) {
+        Some((all, licence)) => Price::from_micros(licence.micros() * i64::from(vcpus.min(*all)) / i64::from(*all)),
+        None => USUAL_LICENCE * vcpus.into(),
+    }
+}
