@@ -37,6 +37,18 @@ jobs:
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: hack/test --locked
 
+  # The other builds name the whole workspace, which can lend the controller features that it does not ask for.
+  image:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - uses: Swatinem/rust-cache@v2
+      - run: cargo check --locked --package mullion-aws --bin mullion-controller
+
   # The tests run on Linux only. This shows that the CLI builds and plans where its users also work.
   cli:
     strategy:

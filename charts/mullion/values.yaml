@@ -61,10 +61,27 @@ nodeSelector: {}
 tolerations:
   - key: CriticalAddonsOnly
     operator: Exists
+# Each required node term also gets the rule that keeps the controller off Mullion's own nodes.
+affinity: {}
+# If empty, the replicas prefer different nodes and zones. A constraint without a labelSelector counts the controller's pods.
+topologySpreadConstraints: []
+# Merged over the defaults: user and group 65532, never root, and the runtime's seccomp profile.
+podSecurityContext: {}
+# Merged over the container's defaults: a read-only root, no capabilities and no privilege escalation.
+securityContext: {}
 podLabels: {}
 podAnnotations: {}
 # For example a proxy, or WEBHOOK_URL from a Secret.
 extraEnv: []
+extraEnvFrom: []
+# For example a proxy's certificate authority.
+extraVolumes: []
+extraVolumeMounts: []
+
+# Labels for every object and pod of the chart.
+commonLabels: {}
+# Replaces "mullion" in names and selectors. Set it before the first install, since a selector cannot change.
+nameOverride: ""
 fullnameOverride: ""
 
 # These two need the Prometheus operator's CRDs.

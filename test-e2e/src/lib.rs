@@ -25,6 +25,7 @@ mod inspect;
 mod invariants;
 pub mod kubelet;
 mod manifest;
+pub mod moto;
 mod observe;
 pub mod process;
 mod report;

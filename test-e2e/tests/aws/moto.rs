@@ -1,32 +1,15 @@
 //! A second witness to the shape of our requests: moto, which was written without Mullion in mind.
 
-use std::net::TcpStream;
-
 use aws_sdk_eks::types::{KubernetesNetworkConfigRequest, VpcConfigRequest};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use mullion_e2e::cloud::{CLUSTER, WINDOWS_ROLE};
+use mullion_e2e::moto::Moto;
 use mullion_e2e::prelude::*;
-use mullion_e2e::process::{Port, Process, tool};
 use mullion_model::{CapacityType, catalogue};
 use mullion_reconcile::cloud::{Cloud, InUse, NoticeKind, Termination};
 use mullion_reconcile::metrics::Metrics;
 
 use crate::rig::{FIRST, connect, launched, prepare, resolve, sdk_config};
-
-async fn start_moto(port: &Port, log: &std::path::Path) -> Result<Process> {
-    let mut command = tool("moto_server")?;
-    command.args(["--host", "127.0.0.1", "--port", &port.number.to_string()]).env("AWS_EC2_METADATA_DISABLED", "true");
-    let mut moto = Process::spawn(&mut command, log)?;
-    let listening = async {
-        while TcpStream::connect(("127.0.0.1", port.number)).is_err() {
-            moto.ensure_running()?;
-            tokio::time::sleep(Duration::from_millis(200)).await;
-        }
-        anyhow::Ok(())
-    };
-    tokio::time::timeout(Duration::from_secs(300), listening).await.context("moto did not start")??;
-    Ok(moto)
-}
 
 /// Creates a cluster, a role and a queue, and returns a pool that selects among moto's own subnets and groups.
 async fn furnish(url: &str) -> Result<Pool> {
@@ -56,9 +39,8 @@ async fn furnish(url: &str) -> Result<Pool> {
 
 #[tokio::test]
 async fn moto_understands_the_whole_life_of_a_windows_instance() -> Result<()> {
-    let (port, folder) = (Port::reserve()?, tempfile::tempdir()?);
-    let _moto = start_moto(&port, &folder.path().join("moto.log")).await?;
-    let url = format!("http://127.0.0.1:{}", port.number);
+    let moto = Moto::start().await?;
+    let url = moto.url();
     let pool = furnish(&url).await?;
     // moto has no Pricing API, and makes up an endpoint for the cluster.
     let aws = connect(&url, &["--isolated-vpc", "--cluster-endpoint=https://127.0.0.1:1"], Metrics::default())?;

@@ -2,10 +2,10 @@
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "mullion.metadata" . | nindent 2 }}
-    {{- with .Values.dashboard.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  name: {{ include "mullion.fullname" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "mullion.controllerLabelsWith" (list . .Values.dashboard.labels) | nindent 4 }}
 data:
   mullion.json: |
     {{- .Files.Get "monitoring/dashboard.json" | nindent 4 }}

@@ -2,10 +2,10 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "mullion.metadata" . | nindent 2 }}
-    {{- with .Values.prometheusRule.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  name: {{ include "mullion.fullname" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "mullion.controllerLabelsWith" (list . .Values.prometheusRule.labels) | nindent 4 }}
 spec:
   {{- .Files.Get "monitoring/alerts.yaml" | nindent 2 }}
 {{- end }}

@@ -2,10 +2,10 @@
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "mullion.metadata" . | nindent 2 }}
-    {{- with .Values.serviceMonitor.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  name: {{ include "mullion.fullname" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "mullion.controllerLabelsWith" (list . .Values.serviceMonitor.labels) | nindent 4 }}
 spec:
   selector:
     matchLabels:

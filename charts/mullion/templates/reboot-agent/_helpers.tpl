@@ -3,7 +3,7 @@
 {{- end }}
 
 {{- define "mullion.rebootAgent.selectorLabels" -}}
-app.kubernetes.io/name: mullion-reboot-agent
+app.kubernetes.io/name: {{ include "mullion.name" . }}-reboot-agent
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 

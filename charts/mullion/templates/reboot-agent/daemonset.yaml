@@ -25,13 +25,16 @@ spec:
     metadata:
       labels:
         {{- include "mullion.rebootAgent.selectorLabels" . | nindent 8 }}
+        {{- with include "mullion.commonLabels" . | fromYaml }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       annotations:
         checksum/script: {{ sha256sum $script }}
     spec:
       os:
         name: windows
       nodeSelector:
-        {{- merge (dict "kubernetes.io/os" "windows") .Values.rebootAgent.nodeSelector | toYaml | nindent 8 }}
+        {{- merge (dict "kubernetes.io/os" "windows") (.Values.rebootAgent.nodeSelector | default dict) | toYaml | nindent 8 }}
       # It must run on a cordoned node, to withdraw the signal after the reboot.
       tolerations:
         - operator: Exists

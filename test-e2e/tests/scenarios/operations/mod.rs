@@ -3,6 +3,8 @@
 mod chart;
 mod failover;
 mod metrics;
+#[cfg(test)]
+mod terraform;
 mod values;
 
 use mullion_e2e::checkout;

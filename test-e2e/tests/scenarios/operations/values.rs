@@ -1,11 +1,11 @@
-//! The chart's values, which need no cluster.
+//! The chart's values, as `helm template` renders them.
 
 use std::collections::BTreeSet;
 use std::process::Command;
 
 use mullion_e2e::prelude::*;
 use mullion_e2e::process::{output, tool};
-use mullion_e2e::{Manifest, built, checkout};
+use mullion_e2e::{Cluster, Manifest, built, checkout};
 use serde_json::Value;
 
 use super::read;
@@ -99,5 +99,103 @@ async fn two_unprivileged_replicas_keep_off_windows_and_off_their_own_nodes() ->
     let dashboard: Value =
         serde_json::from_str(find("ConfigMap")?["data"]["mullion.json"].as_str().unwrap_or_default())?;
     assert_eq!(dashboard["title"], "Mullion");
+    Ok(())
+}
+
+/// Values that a platform team gives every chart, here to a subchart under an alias.
+const USUAL_VALUES: &str = r#"
+global: {team: platform}
+scaler:
+  enabled: true
+  image: {repository: registry.invalid/mullion}
+  settings: {clusterName: c, serveKarpenterKinds: true}
+  nameOverride: nodes
+  commonLabels: {team: platform, cost-centre: "0123", app.kubernetes.io/name: other}
+  podLabels: {app.kubernetes.io/instance: other, tier: control}
+  affinity:
+    nodeAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        nodeSelectorTerms:
+          - matchExpressions: [{key: group, operator: In, values: [system]}]
+          - matchFields: [{key: metadata.name, operator: In, values: [spare]}]
+  topologySpreadConstraints: [{topologyKey: rack, maxSkew: 2, whenUnsatisfiable: DoNotSchedule}]
+  podSecurityContext: {runAsUser: 1000680000}
+  securityContext: {readOnlyRootFilesystem: false}
+  extraEnvFrom: [{secretRef: {name: proxy}}]
+  extraVolumes: [{name: authority, configMap: {name: authority}}]
+  extraVolumeMounts: [{name: authority, mountPath: /etc/authority}]
+  rebootAgent: {enabled: true}
+  dashboard: {enabled: true, labels: {team: monitoring}}
+"#;
+
+#[tokio::test]
+async fn as_a_subchart_it_takes_the_usual_values_and_its_rendering_can_be_applied() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    let parent = cluster.folder().join("platform");
+    let dependency = json!({
+        "name": "mullion", "alias": "scaler", "version": "*", "condition": "scaler.enabled",
+        "repository": format!("file://{}", checkout().join("charts/mullion").display()),
+    });
+    let chart = json!({"apiVersion": "v2", "name": "platform", "version": "1.0.0", "dependencies": [dependency]});
+    std::fs::create_dir(&parent)?;
+    std::fs::write(parent.join("Chart.yaml"), chart.to_string())?;
+    std::fs::write(parent.join("values.yaml"), USUAL_VALUES)?;
+    let parent = parent.to_string_lossy();
+    cluster.helm(&["dependency", "update", &parent]).await?;
+    let rendered = cluster.helm(&["template", "platform", &parent]).await?;
+    // Argo CD renders again and again, and reports whatever differs.
+    assert_eq!(rendered, cluster.helm(&["template", "platform", &parent]).await?);
+    assert_eq!(cluster.helm(&["template", "platform", &parent, "--set", "scaler.enabled=false"]).await?.trim(), "");
+
+    let file = cluster.folder().join("rendered.yaml");
+    std::fs::write(&file, &rendered)?;
+    cluster.kubectl(&["create", "namespace", "mullion"]).await?;
+    cluster.kubectl(&["apply", "--server-side", "--filename", &file.to_string_lossy()]).await?;
+
+    for object in rendered.objects()? {
+        let (kind, metadata) = (&object["kind"], &object["metadata"]);
+        assert_eq!(metadata["labels"]["cost-centre"], "0123", "{kind} {metadata}");
+        if kind == "CustomResourceDefinition" {
+            assert_eq!(metadata["annotations"]["argocd.argoproj.io/sync-options"], "Prune=false,Delete=false");
+        }
+    }
+    let deployment = cluster.get("Deployment", "mullion/platform-nodes").await?;
+    let (selector, template) = (&deployment["spec"]["selector"], &deployment["spec"]["template"]);
+    let (pod, container) = (&template["spec"], &template["spec"]["containers"][0]);
+    let labels = json!({"app.kubernetes.io/name": "nodes", "app.kubernetes.io/instance": "platform"});
+    assert_eq!(selector["matchLabels"], labels);
+    assert_eq!(["team", "tier"].map(|key| &template["metadata"]["labels"][key]), ["platform", "control"]);
+    let unmanaged = json!({"key": names::PROVISIONER, "operator": "DoesNotExist"});
+    assert_eq!(
+        pod["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"],
+        json!([
+            {"matchExpressions": [{"key": "group", "operator": "In", "values": ["system"]}, unmanaged]},
+            {"matchExpressions": [unmanaged], "matchFields": [{"key": "metadata.name", "operator": "In", "values": ["spare"]}]},
+        ])
+    );
+    let spread =
+        json!({"topologyKey": "rack", "maxSkew": 2, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector});
+    assert_eq!(pod["topologySpreadConstraints"], json!([spread]));
+    assert_eq!(pod["securityContext"]["runAsUser"], 1_000_680_000);
+    assert_eq!(pod["securityContext"]["runAsNonRoot"], true);
+    assert_eq!(container["securityContext"]["readOnlyRootFilesystem"], false);
+    assert_eq!(container["securityContext"]["allowPrivilegeEscalation"], false);
+    assert_eq!(container["envFrom"][0]["secretRef"]["name"], "proxy");
+    assert_eq!([&pod["volumes"][0]["name"], &container["volumeMounts"][0]["name"]], ["authority"; 2]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_manuals_argo_cd_application_renders() -> Result<()> {
+    let application = read("docs/examples/argocd/applications.yaml")?.objects()?.remove(0);
+    let (source, values) = (&application["spec"]["source"], tempfile::NamedTempFile::new()?);
+    std::fs::write(&values, source["helm"]["valuesObject"].to_string())?;
+    let mut helm = tool("helm")?;
+    helm.args(["template", source["helm"]["releaseName"].as_str().context("no release name")?]);
+    helm.arg(checkout().join(source["path"].as_str().context("no path")?)).arg("--values").arg(values.path());
+    helm.env("KUBECONFIG", "/dev/null");
+    let objects = output(helm).await?.objects()?;
+    // The stack and the Terraform module give the controller's role to a service account of this name.
+    assert!(objects.iter().any(|it| it["kind"] == "ServiceAccount" && it["metadata"]["name"] == "mullion"));
     Ok(())
 }

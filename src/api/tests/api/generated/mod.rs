@@ -1,8 +1,10 @@
-//! The chart's CRDs and the resource reference are generated from the Rust types. `hack/generate` rewrites them.
+//! The chart's CRDs and the resource reference are generated from the Rust types, and the Terraform module's policy
+//! from the CloudFormation stack. `hack/generate` rewrites them.
 
 mod crds;
 mod reference;
 mod rules;
+mod terraform;
 
 use std::path::Path;
 use std::{env, fs};
@@ -14,7 +16,7 @@ fn assert_generated(path: &str, text: &str) {
         fs::write(&file, text).unwrap();
     }
     let committed = fs::read_to_string(&file).unwrap_or_default().replace("\r\n", "\n");
-    assert!(committed == text, "{path} does not match the Rust types: run hack/generate");
+    assert!(committed == text, "{path} is out of date: run hack/generate");
 }
 
 #[test]
@@ -30,4 +32,9 @@ fn the_charts_crds_match_the_types() {
 #[test]
 fn the_reference_matches_the_types() {
     assert_generated("docs/reference.md", &reference::page(&crds::ours()));
+}
+
+#[test]
+fn the_terraform_policy_matches_the_stack() {
+    assert_generated(terraform::PATH, &terraform::locals());
 }
