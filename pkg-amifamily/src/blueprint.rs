@@ -1,5 +1,7 @@
 //! The settings of a pool's nodes, and the checks that they must pass.
 
+use std::collections::BTreeMap;
+
 use mullion_model::{Labels, Os, Price, Taint};
 
 use crate::{
@@ -16,6 +18,8 @@ pub struct Settings {
     pub family: Family,
     /// The kubelet's settings. With `Custom` they describe what the user's own user data does.
     pub kubelet: Kubelet,
+    /// Other fields of the kubelet's configuration file, which only AL2023 can be given.
+    pub kubelet_config: BTreeMap<String, serde_json::Value>,
     /// The EBS volumes.
     pub disks: Disks,
     /// Whether pods are stored on the local NVMe disks, striped, where the type has any.
@@ -164,13 +168,17 @@ fn unsupported(settings: &Settings) -> Vec<SettingError> {
 }
 
 /// What would stop the kubelet from starting.
-fn check_kubelet(Settings { family, kubelet, .. }: &Settings) -> Vec<String> {
+fn check_kubelet(Settings { family, kubelet, kubelet_config, .. }: &Settings) -> Vec<String> {
     let mut problems = Vec::new();
     if matches!(family, Family::Windows { .. }) && !matches!(kubelet.cluster_dns[..], [] | [std::net::IpAddr::V4(_)]) {
         problems.push("clusterDNS must be one IPv4 address on Windows".to_owned());
     }
     if *family == Family::Bottlerocket && kubelet.eviction_max_pod_grace_period.is_some_and(i32::is_negative) {
         problems.push("evictionMaxPodGracePeriod cannot be negative on Bottlerocket".to_owned());
+    }
+    if !kubelet_config.is_empty() && *family != Family::Al2023 && !family.is_custom() {
+        let fields = Vec::from_iter(kubelet_config.keys().map(String::as_str)).join(", ");
+        problems.push(format!("only AL2023 can be given {fields}: for {family}, use kubeletExtraArgs or userData"));
     }
     for signal in kubelet.eviction_soft.keys().filter(|signal| !kubelet.eviction_soft_grace_period.contains_key(signal))
     {

@@ -25,6 +25,7 @@ mod disks;
 mod family;
 mod images;
 mod kubelet;
+mod kubelet_fields;
 mod userdata;
 mod version;
 
@@ -34,5 +35,6 @@ pub use disks::{Disk, Disks};
 pub use family::{Edition, Family, WindowsRelease};
 pub use images::{Drivers, ImageError, ImageFacts, ImageTraits, StockImage, Unsuitable, choose_image};
 pub use kubelet::{Kubelet, Reserved, Signal, Threshold, ThresholdError};
+pub use kubelet_fields::OTHER_KUBELET_FIELDS;
 pub use userdata::{Cluster, ClusterError, USER_DATA_LIMIT, UserDataError, kubelet_may_set};
 pub use version::{KubernetesVersion, VersionError};

@@ -98,6 +98,7 @@ Resources:
               - Fn::Sub: "arn:${AWS::Partition}:ec2:${AWS::Region}::image/*"
               - Fn::Sub: "arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*"
               - Fn::Sub: "arn:${AWS::Partition}:ec2:${AWS::Region}:*:capacity-reservation/*"
+              - Fn::Sub: "arn:${AWS::Partition}:ec2:${AWS::Region}:*:placement-group/*"
               - Fn::Sub: "arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*"
               - Fn::Sub: "arn:${AWS::Partition}:ec2:${AWS::Region}:*:subnet/*"
               - Fn::Sub: "arn:${AWS::Partition}:ec2:${AWS::Region}:*:spot-instances-request/*"

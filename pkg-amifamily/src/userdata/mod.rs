@@ -65,7 +65,7 @@ impl Format {
             _ if bottlerocket::is_settings(text) => Err("is TOML, which only Bottlerocket reads".to_owned()),
             Family::Windows { .. } => return powershell::Scripts::read(settings).map(Self::PowerShell),
             Family::Al2 | Family::Ubuntu => shell::read(text).map(Self::Shell),
-            Family::Al2023 => nodeadm::read(text, &mut settings.kubelet, &mut settings.raid0).map(Self::Nodeadm),
+            Family::Al2023 => nodeadm::read(settings).map(Self::Nodeadm),
         };
         format.map_err(|problem| SettingError::new(SettingError::USER_DATA, problem))
     }

@@ -13,10 +13,17 @@ use super::{
     mime::{self, NODE_CONFIG, Part},
     registration, shell, values, without_mark,
 };
-use crate::Kubelet;
+use crate::Settings;
 
-pub(super) fn read(text: &str, kubelet: &mut Kubelet, raid0: &mut bool) -> Result<Vec<Part>, String> {
-    let parts = mime::read(text)?;
+pub(super) fn read(settings: &mut Settings) -> Result<Vec<Part>, String> {
+    let Settings { user_data, kubelet, kubelet_config, raid0, .. } = settings;
+    let mut parts = mime::read(without_mark(user_data.as_deref()))?;
+    if !kubelet_config.is_empty() {
+        // As JSON, in which text stays text for any reader of YAML.
+        let spec = json!({"kubelet": {"config": kubelet_config}});
+        let document = json!({"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": spec});
+        parts.push(Part::new(NODE_CONFIG, &format!("{document:#}\n")));
+    }
     if parts.iter().any(|part| surely_calls_bootstrap(&part.body)) {
         return Err("calls /etc/eks/bootstrap.sh, which only fails on AL2023: leave the call out, and give its \
                     options in kubeletConfiguration or a NodeConfig"

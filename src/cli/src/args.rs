@@ -109,16 +109,26 @@ pub struct Status {
 
 #[derive(Args)]
 pub struct Validate {
-    #[arg(value_name = "PATH", help = PATHS, required = true)]
+    #[arg(value_name = "PATH", help = PATHS, required_unless_present = "cluster")]
     pub paths: Vec<PathBuf>,
+    /// Check the pools and workloads of the current kubeconfig context too. Objects in a PATH replace those of the same name
+    #[arg(long)]
+    pub cluster: bool,
+    #[command(flatten)]
+    pub connection: Connection,
     #[command(flatten)]
     pub world: World,
 }
 
 #[derive(Args)]
 pub struct Convert {
-    #[arg(value_name = "PATH", help = PATHS, required = true)]
+    #[arg(value_name = "PATH", help = PATHS, required_unless_present = "cluster")]
     pub paths: Vec<PathBuf>,
+    /// Convert Karpenter's pools in the current kubeconfig context too. Objects in a PATH replace those of the same name
+    #[arg(long)]
+    pub cluster: bool,
+    #[command(flatten)]
+    pub connection: Connection,
 }
 
 #[derive(Args)]

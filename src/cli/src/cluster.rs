@@ -25,7 +25,7 @@ const ESSENTIAL: [&str; 3] = ["nodes", "pods", "daemonsets"];
 const CNI_SETTINGS: &str = "amazon-vpc-cni";
 
 /// Each resource, and where it may be served, newest first. Our pools come before Karpenter's and so win a name.
-const RESOURCES: [(&str, &[&str]); 21] = [
+const RESOURCES: &[(&str, &[&str])] = &[
     ("nodes", &["/api/v1"]),
     ("provisioners", &["/apis/mullion.sh/v1alpha1"]),
     ("nodetemplates", &["/apis/mullion.sh/v1alpha1"]),
@@ -36,6 +36,7 @@ const RESOURCES: [(&str, &[&str]); 21] = [
     ("provisioners", &["/apis/karpenter.sh/v1alpha5"]),
     ("awsnodetemplates", &["/apis/karpenter.k8s.aws/v1alpha1"]),
     ("nodeoverlays", &["/apis/karpenter.sh/v1alpha1"]),
+    ("capacitybuffers", &["/apis/autoscaling.x-k8s.io/v1beta1", "/apis/autoscaling.x-k8s.io/v1alpha1"]),
     ("configmaps", &["/api/v1/namespaces/kube-system"]),
     ("namespaces", &["/api/v1"]),
     ("limitranges", &["/api/v1"]),
@@ -49,8 +50,9 @@ const RESOURCES: [(&str, &[&str]); 21] = [
     ("pods", &["/api/v1"]),
 ];
 
-/// What is read as well when a what-if or a file refers to a workload.
-const WORKLOADS: [(&str, &[&str]); 11] = [
+/// What is read as well for a check, or when a what-if, a file or a buffer refers to a workload.
+const WORKLOADS: &[(&str, &[&str])] = &[
+    ("podtemplates", &["/api/v1"]),
     ("priorityclasses", &["/apis/scheduling.k8s.io/v1"]),
     ("deployments", &["/apis/apps/v1"]),
     ("statefulsets", &["/apis/apps/v1"]),
@@ -76,6 +78,16 @@ pub enum ClusterError {
     Runtime(#[from] std::io::Error),
 }
 
+/// What a cluster is read for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Plan,
+    /// A workload counts even if it has no pod at present.
+    Validate,
+    /// The same, without Mullion's own objects, which would hide the pools that they were converted from.
+    Convert,
+}
+
 /// What was learnt besides the objects.
 #[derive(Default)]
 pub struct Reading {
@@ -90,14 +102,23 @@ struct Page {
 }
 
 pub fn read(connection: &Connection, input: &mut Input) -> Result<Reading, ClusterError> {
+    read_for(Purpose::Plan, connection, input)
+}
+
+pub fn read_for(purpose: Purpose, connection: &Connection, input: &mut Input) -> Result<Reading, ClusterError> {
     let progress = ProgressBar::new_spinner();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let reading = runtime.block_on(read_all(connection, input, &progress));
+    let reading = runtime.block_on(read_all(purpose, connection, input, &progress));
     progress.finish_and_clear();
     reading
 }
 
-async fn read_all(connection: &Connection, input: &mut Input, progress: &ProgressBar) -> Result<Reading, ClusterError> {
+async fn read_all(
+    purpose: Purpose,
+    connection: &Connection,
+    input: &mut Input,
+    progress: &ProgressBar,
+) -> Result<Reading, ClusterError> {
     let kubeconfig = connection.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from)?;
     let options = KubeConfigOptions { context: connection.context.clone(), ..KubeConfigOptions::default() };
     let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await?;
@@ -112,9 +133,11 @@ async fn read_all(connection: &Connection, input: &mut Input, progress: &Progres
     let version = client.apiserver_version().await.map_err(unreachable)?;
     let version = format!("{}.{}", version.major, version.minor.trim_end_matches('+')).parse().ok();
     let mut reading = Reading { version, warnings: Vec::new() };
-    let workloads = if input.refers_to_workloads() { &WORKLOADS[..] } else { &[] };
-    for &(resource, places) in RESOURCES.iter().chain(workloads) {
-        for place in places {
+    for (index, &(resource, places)) in RESOURCES.iter().chain(WORKLOADS).enumerate() {
+        if index == RESOURCES.len() && purpose == Purpose::Plan && !input.refers_to_workloads() {
+            break;
+        }
+        for place in places.iter().filter(|place| purpose != Purpose::Convert || !place.contains("/mullion.sh/")) {
             match list(&client, place, resource, input, progress).await {
                 Ok(()) => {}
                 Err(kube::Error::Api(status)) if status.code == 404 && !ESSENTIAL.contains(&resource) => continue,

@@ -14,7 +14,7 @@ use mullion_model::catalogue::{self, ListedPrice};
 use mullion_model::{Market, Snapshot, Warning, names};
 
 use crate::args::{Connection, World};
-use crate::cluster;
+use crate::cluster::{self, Purpose};
 use crate::failure::{Failure, Outcome};
 
 pub const DEFAULT_REGION: &str = "us-east-1";
@@ -45,6 +45,19 @@ pub fn read(paths: &[PathBuf], connection: Option<&Connection>, world: &World) -
     input.scale(&world.scale);
     let reading = connection.map(|connection| cluster::read(connection, &mut input)).transpose()?.unwrap_or_default();
     Ok(finish(input, &reading))
+}
+
+/// Ends the reading for a command that judges the pools, to which a faulty one in the cluster is an error too.
+pub fn finish_strictly(mut input: Input, connection: Option<&Connection>, purpose: Purpose) -> Outcome<Manifests> {
+    let Some(connection) = connection else { return Ok(input.finish()) };
+    let reading = cluster::read_for(purpose, connection, &mut input)?;
+    let mut manifests = finish(input, &reading);
+    let Diagnostics { errors, warnings, .. } = &mut manifests.diagnostics;
+    // During a migration, a NodePool and its Provisioner share a name.
+    let unusable = Severity::Warning("Unusable".into());
+    let faults = warnings.extract_if(.., |it| it.severity == unusable && it.field != "metadata.name");
+    errors.extend(faults.map(|fault| Diagnostic { severity: Severity::Error, ..fault }));
+    Ok(manifests)
 }
 
 /// Ends the reading, and adds what was learnt from the cluster besides its objects.

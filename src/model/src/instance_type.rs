@@ -124,7 +124,6 @@ impl TypeLabel {
         instance_label!("cpu-sustained-clock-speed-mhz", |it| number(it.cpu_mhz?)),
         instance_label!("encryption-in-transit-supported", |it| flag(it.encryption_in_transit)),
         instance_label!("capability-flex", |it| flag(it.family().contains("-flex"))),
-        instance_label!("tenancy", |_| text("default")),
         instance_label!("local-nvme", |it| number(it.local_nvme_gb?)),
         instance_label!("network-bandwidth", |it| number(it.network_mbps?)),
         instance_label!("ebs-bandwidth", |it| number(it.ebs_mbps?)),

@@ -26,6 +26,10 @@ pub const RESERVATION_ID: &str = "karpenter.k8s.aws/capacity-reservation-id";
 pub const ACTIVE_VCPUS: &str = "mullion.sh/active-vcpus";
 /// How many pods the kubelet accepts.
 pub const INSTANCE_PODS: &str = "karpenter.k8s.aws/instance-pods";
+/// `default` for shared hardware, or `dedicated`.
+pub const TENANCY: &str = "karpenter.k8s.aws/instance-tenancy";
+/// The id of the node's placement group.
+pub const PLACEMENT_GROUP_ID: &str = "karpenter.k8s.aws/placement-group-id";
 /// The Provisioner of a node; also an EC2 tag.
 pub const PROVISIONER: &str = "mullion.sh/provisioner";
 /// Karpenter's pool-name label in v1alpha5.
@@ -119,11 +123,11 @@ pub fn canonical(key: &str) -> &str {
 /// Whether the instance, its image or its place decides this label, as opposed to the Provisioner.
 pub fn is_well_known(key: &str) -> bool {
     matches!(key, OS | WINDOWS_BUILD | ZONE | ZONE_ID | REGION | CAPACITY_TYPE | INSTANCE_PODS)
-        || matches!(key, RESERVATION_ID | ACTIVE_VCPUS)
+        || matches!(key, RESERVATION_ID | ACTIVE_VCPUS | TENANCY)
         || crate::TypeLabel::from_key(key).is_some()
 }
 
-/// Labels that Karpenter puts on its nodes and Mullion never does.
+/// Labels that Karpenter puts on its nodes. Mullion sets the first three on request, and never the last.
 pub const KARPENTER_ONLY_LABELS: [&str; 4] = [
     "karpenter.sh/registered",
     "karpenter.sh/initialized",

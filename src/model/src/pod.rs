@@ -164,6 +164,15 @@ impl PodSpec {
             && (self.node_terms.is_empty() || self.node_terms.iter().any(|term| term.matches(labels)))
     }
 
+    /// Whether a selector, a preference or a topology rule goes by this node label.
+    pub fn depends_on_label(&self, key: &str) -> bool {
+        let preferred = self.preferences.iter().map(|preference| &preference.requirements);
+        let mut selectors = [&self.node_selector].into_iter().chain(&self.node_terms).chain(preferred);
+        let terms = self.affinities.iter().chain(&self.anti_affinities).map(|term| &term.key);
+        let mut topologies = self.spreads.iter().map(|spread| &spread.key).chain(terms);
+        selectors.any(|selector| selector.mentions(key)) || topologies.any(|topology| topology == key)
+    }
+
     /// Whether the node selector and required node affinity leave this operating system possible.
     pub fn allows_os(&self, os: Os) -> bool {
         let allows = |rules: &Requirements| {

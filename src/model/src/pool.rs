@@ -28,6 +28,8 @@ pub struct Pool {
     pub taints: Vec<Taint>,
     /// Taints that an agent removes once the node is set up. Pods need not tolerate them.
     pub startup_taints: Vec<Taint>,
+    /// The number of nodes of a static pool, which pending pods and consolidation do not change.
+    pub replicas: Option<u32>,
     /// The most that its nodes may add up to.
     pub limits: Limits,
     /// The region of its nodes.
@@ -175,6 +177,7 @@ impl Pool {
             (ZONE_ID, zone.id.as_deref()),
             (CAPACITY_TYPE, Some(capacity_type.as_str())),
             (ACTIVE_VCPUS, active.as_deref()),
+            (TENANCY, Some(self.requirements.tenancy())),
         ];
         let placed = placed.into_iter().filter_map(|(key, value)| Some((key, Cow::Borrowed(value?))));
         let known = shape.instance_type.labels().chain(placed).map(|(key, value)| (key.to_owned(), value.into_owned()));

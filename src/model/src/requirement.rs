@@ -114,6 +114,11 @@ impl Requirements {
         self.0.is_empty()
     }
 
+    /// The tenancy of a pool with these requirements: `dedicated` if they rule out `default`.
+    pub fn tenancy(&self) -> &'static str {
+        if self.allows(names::TENANCY, Some("default")) { "default" } else { "dedicated" }
+    }
+
     /// Whether any condition is about this label.
     pub fn mentions(&self, key: &str) -> bool {
         self.iter().any(|requirement| requirement.key == key)

@@ -21,6 +21,7 @@ mod provision;
 mod regroup;
 mod schedule;
 mod spares;
+mod static_pools;
 mod tradeoffs;
 mod usage;
 mod vector;
@@ -43,7 +44,7 @@ use crate::{
 ///
 /// Its nodes have no fallbacks.
 pub fn plan(snapshot: &Snapshot) -> Plan {
-    let mut plan = with_cluster(snapshot, Moving::Evicted, |cluster| provision::provision(cluster, Purpose::Show));
+    let mut plan = launches(snapshot, Purpose::Show);
     let rest = without_started(snapshot, &plan.nodes);
     let (removals, spares) = (removals(&rest, Purpose::Show), spares(&rest));
     plan.warnings.extend(spares.warnings.into_iter().chain(workload_warnings(snapshot)));
@@ -67,9 +68,15 @@ pub fn spares(snapshot: &Snapshot) -> Plan {
     spares::plan(snapshot, provision)
 }
 
-/// The nodes to launch for pending pods, for the pods of nodes that are leaving, and for headroom.
+/// The nodes to launch for pending pods, for the pods of nodes that are leaving, for headroom and for static pools.
 pub fn provision(snapshot: &Snapshot) -> Plan {
-    with_cluster(snapshot, Moving::Evicted, |cluster| provision::provision(cluster, Purpose::Launch))
+    launches(snapshot, Purpose::Launch)
+}
+
+fn launches(snapshot: &Snapshot, purpose: Purpose) -> Plan {
+    static_pools::launches(snapshot, |it| {
+        with_cluster(it, Moving::Evicted, |cluster| provision::provision(cluster, purpose))
+    })
 }
 
 /// The moves to start now, and a warning for each node that would go if something did not hold it back.
@@ -81,7 +88,7 @@ fn removals(snapshot: &Snapshot, purpose: Purpose) -> Plan {
     if snapshot.nodes.iter().all(|node| node.pool.is_none() && !node.marked) {
         return Plan::default();
     }
-    with_cluster(snapshot, Moving::All, |cluster| disruption::disrupt(cluster, purpose))
+    static_pools::moves(snapshot, |it| with_cluster(it, Moving::All, |cluster| disruption::disrupt(cluster, purpose)))
 }
 
 /// The nodes that the pools would launch if they started again from nothing, with the pods that run now.
@@ -104,8 +111,7 @@ pub fn repack(snapshot: &Snapshot) -> Plan {
         ..snapshot.clone()
     };
     prepare::vacate_reservations(&mut fresh);
-    let pack =
-        |it: &Snapshot| with_cluster(it, Moving::Evicted, |cluster| provision::provision(cluster, Purpose::Show));
+    let pack = |it: &Snapshot| launches(it, Purpose::Show);
     let plan = pack(&fresh);
     if plan.assigned.is_empty() || plan.unplaced.iter().all(|pod| pod.reason != UnplacedReason::TopologyConflict) {
         return plan;

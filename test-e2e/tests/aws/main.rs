@@ -5,6 +5,7 @@ mod faults;
 mod images;
 mod launching;
 mod moto;
+mod network;
 mod partitions;
 mod prices;
 mod removal;

@@ -2,7 +2,11 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  {{- with .Values.commonLabels }}
+  labels: {{ toJson . }}
+  {{- end }}
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
   name: provisioners.mullion.sh
 spec:
@@ -192,6 +196,11 @@ spec:
                   type: object
                 maxItems: 50
                 type: array
+              karpenterLabels:
+                description: "Labels of Karpenter's to put on every node, for workloads that select on them: `karpenter.sh/registered`, `karpenter.sh/initialized`, `karpenter.k8s.aws/ec2nodeclass`, `karpenter.sh/nodepool` or `karpenter.sh/provisioner-name`. List one of the last two only when Karpenter has no pool of this name."
+                items:
+                  type: string
+                type: array
               kubeletConfiguration:
                 description: Kubelet settings. The same numbers are used to plan and to start the kubelet.
                 properties:
@@ -233,6 +242,12 @@ spec:
                       type: string
                     description: How long each soft threshold may be crossed.
                     type: object
+                  extra:
+                    description: >-
+                      Other fields of the kubelet's configuration file, such as
+                      `serializeImagePulls`. Only for `AL2023`.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   imageGCHighThresholdPercent:
                     description: The disk use at which unused images are removed.
                     format: int32
@@ -361,6 +376,15 @@ spec:
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                     type: string
                 type: object
+              replicas:
+                description: >-
+                  Makes this a static pool, which keeps this many nodes of its cheapest type
+                  whatever pods there are. It cannot be added or removed later. Excludes `weight`,
+                  `headroom`, `consolidation.enabled` and `ttlSecondsAfterEmpty`.
+                format: int64
+                maximum: 5000
+                minimum: 0
+                type: integer
               requirements:
                 description: "What a node's labels must satisfy. Unless named here or in `labels`: the OS is the template's, the architecture `amd64`, the capacity `on-demand`, and the types those of categories c, m and r from generation 3."
                 items:
@@ -571,6 +595,8 @@ spec:
             x-kubernetes-validations:
             - message: ttlSecondsAfterEmpty cannot be given together with consolidation.enabled
               rule: "!has(self.ttlSecondsAfterEmpty) || !has(self.consolidation) || !self.consolidation.enabled"
+            - message: "replicas cannot be added or removed: create another Provisioner"
+              rule: has(self.replicas) == has(oldSelf.replicas)
           status:
             description: What the controller reports about a Provisioner.
             properties:
@@ -809,4 +835,7 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.nodes
       status: {}

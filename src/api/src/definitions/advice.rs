@@ -12,7 +12,6 @@ use crate::template::{CLUSTER_TAG_PREFIX, SDA1, is_cluster_tag};
 use crate::validate::{entry, possible_value};
 use crate::{Fault, NodeTemplateSpec, Recipe, Surroundings};
 
-const TENANCY: &str = "karpenter.k8s.aws/instance-tenancy";
 const WINDOWS_ROOT_GIB: u32 = 50;
 
 type Advice = (&'static str, Fault);
@@ -55,6 +54,7 @@ impl Definitions {
         let may_reserve =
             recipe.allows_reserved() && !recipe.template().spec.capacity_reservation_selector_terms.is_empty();
         let advice = nothing_to_launch(pool).filter(|_| !may_reserve).or_else(|| assumed_architecture(recipe, pool));
+        let advice = advice.or_else(|| assumed_build(pool));
         advice.into_iter().map(|(code, fault)| provisioner.finding(Severity::Warning, code, fault)).collect()
     }
 }
@@ -97,6 +97,11 @@ fn launch(recipe: &Recipe, surroundings: &Surroundings) -> Vec<Advice> {
     if spec.image_family() == Family::CustomWindows(None) {
         let message = "no windowsBuild is stated, so pods that select a build are not planned on this template";
         advice.push(("UnknownWindowsBuild", Fault::new("spec.amiFamily", message)));
+    }
+    if recipe.is_dedicated() {
+        let message = "dedicated instances are planned at the prices of shared ones; they cost more, and AWS adds an \
+                       hourly fee for each region that has any";
+        advice.push(("PriceAssumed", Fault::new("", message)));
     }
     advice.extend(disks(recipe));
     if spec.optimize_cpus && !spec.is_windows() {
@@ -144,7 +149,11 @@ fn requirements(recipe: &Recipe, Surroundings { market, .. }: &Surroundings) -> 
         };
         if !market.zones.iter().any(allows) {
             let message = format!("allows none of the zones of {} that are planned for; see --region", market.region);
-            advice.push(("NoZone", Fault::new(path, message)));
+            advice.push(("NoZone", Fault::new(&path, message)));
+        }
+        if key == names::TENANCY && requirement.values.len() > 1 && operator.allows(Some("dedicated")) {
+            let message = "a pool has one tenancy, so this launches only `default`; give `dedicated` a pool of its own";
+            advice.extend((!recipe.is_dedicated()).then(|| ("NotHonoured", Fault::new(path, message))));
         }
     }
     advice
@@ -159,9 +168,6 @@ fn never_launched(key: &str, value: &str, recipe: &Recipe, market: &Market) -> O
                 "NotHonoured",
                 "no reserved node is launched, since the template has no capacityReservationSelectorTerms".into(),
             ))
-        }
-        (TENANCY, "dedicated") => {
-            Some(("NotHonoured", format!("{value} instances are not supported, and are never launched")))
         }
         (names::INSTANCE_TYPE, name) if market.listing(name).is_none() => {
             Some(("UnknownValue", format!("{name} is not an instance type that is known here")))
@@ -181,6 +187,15 @@ fn assumed_architecture(recipe: &Recipe, pool: &Pool) -> Option<Advice> {
     );
     let has_both = pool.shapes.iter().any(|shape| shape.instance_type.arch != first);
     has_both.then(|| ("ArchitectureAssumed", Fault::new("spec.requirements", message)))
+}
+
+/// A static pool launches before there is a pod to choose the build.
+fn assumed_build(pool: &Pool) -> Option<Advice> {
+    let first = &pool.shapes.first()?.platform;
+    let message =
+        format!("a static pool cannot let pods choose the Windows build: require one {}", names::WINDOWS_BUILD);
+    let is_open = pool.replicas.is_some() && pool.shapes.iter().any(|shape| shape.platform != *first);
+    is_open.then(|| ("WindowsBuildAssumed", Fault::new("spec.requirements", message)))
 }
 
 fn nothing_to_launch(pool: &Pool) -> Option<Advice> {

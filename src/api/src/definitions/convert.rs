@@ -8,7 +8,7 @@ use mullion_model::names;
 use serde::Serialize;
 
 use super::Definitions;
-use crate::provisioner::{Origin, ProviderRef};
+use crate::provisioner::{KARPENTER_LABELS, Origin, ProviderRef};
 use crate::{Commitment, NodeTemplate, NodeTemplateSpec, Provisioner};
 
 /// Labels and annotations that tools put on an object, and that would be wrong on its successor.
@@ -71,9 +71,18 @@ impl Definitions {
             Origin::KarpenterNodePool => Some(names::KARPENTER_NODE_POOL),
         });
         let pool_labels: BTreeSet<_> = pool_labels.collect();
-        let dropped = names::KARPENTER_ONLY_LABELS.into_iter().filter(|_| !pool_labels.is_empty());
-        let dropped = dropped.map(|key| (key, format!("selects on {key}, which Mullion's nodes do not have")));
-        let renamed = |key| (key, format!("selects on {key}, which becomes {} on Mullion's nodes", names::PROVISIONER));
+        let is_lost = |key: &&str| {
+            let mut converted = self.provisioners().map(|it| &it.spec).filter(|spec| spec.origin != Origin::Mullion);
+            converted.any(|spec| spec.karpenter_labels.iter().all(|kept| kept != key))
+        };
+        let remedy = |key| if KARPENTER_LABELS.contains(&key) { " unless karpenterLabels lists it" } else { "" };
+        let dropped = names::KARPENTER_ONLY_LABELS.into_iter().filter(is_lost);
+        let dropped =
+            dropped.map(|key| (key, format!("selects on {key}, which Mullion's nodes do not have{}", remedy(key))));
+        let renamed = |key| {
+            let later = "change the selector, or list the label in karpenterLabels once Karpenter's pool is deleted";
+            (key, format!("selects on {key}, which becomes {} on Mullion's nodes; {later}", names::PROVISIONER))
+        };
         pool_labels.iter().copied().map(renamed).chain(dropped).collect()
     }
 }

@@ -80,7 +80,6 @@ impl Gathered {
         let template = match kind {
             Kind::NodeTemplate(template) => (**template).clone(),
             Kind::AwsNodeTemplate(template) => adopt_template((**template).clone()),
-            Kind::NotHonoured(effect) => return notes.warn("NotHonoured", "", format!("is not supported: {effect}")),
             _ => return,
         };
         insert(&mut self.templates, template, &[], "template", notes);

@@ -2,6 +2,7 @@
 
 mod advice;
 mod convert;
+mod differences;
 mod finding;
 mod gather;
 mod object;
@@ -19,7 +20,7 @@ pub use object::Object;
 pub(crate) use placeholders::fill_pod;
 
 use crate::karpenter::NodeOverlay;
-use crate::{Commitment, Fault, NodeTemplate, Provisioner, Recipe};
+use crate::{Commitment, Fault, NodeTemplate, Provisioner, ProvisionerSpec, Recipe, RecipeFaults};
 
 /// The pools that a set of manifests defines, and all that is wrong with them.
 #[derive(Clone, Debug, Default)]
@@ -96,6 +97,17 @@ impl Definitions {
     /// The NodeOverlays, by name. The recipes have their capacity and their prices already.
     pub fn overlays(&self) -> &[NodeOverlay] {
         &self.gathered.overlays
+    }
+
+    /// Changes the Provisioner of the recipe with this index, for plans and for conversion alike.
+    pub(crate) fn amend(&mut self, index: usize, change: impl Fn(&mut ProvisionerSpec)) -> Result<(), RecipeFaults> {
+        let mut provisioner = self.recipes[index].provisioner().clone();
+        change(&mut provisioner.spec);
+        self.recipes[index] = Recipe::new(&provisioner, self.recipes[index].template())?;
+        // This one has its variables unexpanded.
+        let written = self.gathered.provisioners.get_mut(self.recipes[index].name());
+        written.into_iter().for_each(|(written, _)| change(&mut written.spec));
+        Ok(())
     }
 
     /// For each recipe, its template's place in the list of objects.

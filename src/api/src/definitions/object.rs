@@ -1,7 +1,7 @@
 //! One manifest of any kind that defines a pool or its template.
 
+use serde::de::Error;
 use serde::de::value::{self, UnitDeserializer};
-use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 
 use crate::karpenter::{Generation, Manifest, NodeClassSpec, NodeOverlay, NodePoolSpec};
@@ -23,8 +23,6 @@ pub(super) enum Kind {
     NodeClass(Generation, Box<Manifest<NodeClassSpec>>),
     NodeOverlay(Box<NodeOverlay>),
     Commitment(Box<Commitment>),
-    /// A kind that changes what Karpenter does, with what Mullion does instead.
-    NotHonoured(&'static str),
     /// An object that could not be read, by name.
     Unreadable(String),
 }
@@ -43,7 +41,6 @@ impl Object {
     /// Reads a whole manifest of the given version and kind; `None` if that kind has no bearing on pools.
     pub fn read<'de, D: Deserializer<'de>>(api_version: &str, kind: &str, from: D) -> Option<Result<Self, D::Error>> {
         let generation = if api_version.ends_with("/v1") { Generation::V1 } else { Generation::V1Beta1 };
-        let not_honoured = |effect, from| IgnoredAny::deserialize(from).map(|_| Kind::NotHonoured(effect));
         let read = match (api_version, kind) {
             ("mullion.sh/v1alpha1", "Provisioner") => provisioner(from).map(Kind::Provisioner),
             ("mullion.sh/v1alpha1", "NodeTemplate") => template(from).map(Kind::NodeTemplate),
@@ -57,9 +54,6 @@ impl Object {
                 Box::deserialize(from).map(|class| Kind::NodeClass(generation, class))
             }
             ("karpenter.sh/v1alpha1", "NodeOverlay") => Box::deserialize(from).map(Kind::NodeOverlay),
-            (_, "CapacityBuffer") if api_version.starts_with("autoscaling.x-k8s.io/") => {
-                not_honoured("a Provisioner's `headroom` does that job", from)
-            }
             _ => Err(D::Error::custom(mistaken_kind(api_version, kind)?)),
         };
         Some(read.map(Self))

@@ -1,6 +1,7 @@
 //! Karpenter's kinds, turned into ours with each generation's own defaults.
 
 mod alpha;
+mod kubelet;
 mod node_class;
 mod node_pool;
 mod overlay;

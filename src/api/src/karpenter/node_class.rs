@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 use super::Generation;
 use crate::definitions::Notes;
 use crate::provisioner::KubeletConfiguration;
 use crate::template::{
-    AmiFamily, AmiTerm, BlockDeviceMapping, CpuOptions, HttpTokens, InstanceStorePolicy, MetadataOptions,
-    NodeTemplateSpec, ReservationTerm, SecurityGroupTerm, SubnetTerm, Switch,
+    AmiFamily, AmiTerm, BlockDeviceMapping, ConnectionTracking, CpuOptions, HttpTokens, InstanceStorePolicy,
+    MetadataOptions, NetworkInterface, NodeTemplateSpec, PlacementGroupSelector, ReservationTerm, SecurityGroupTerm,
+    SubnetTerm, Switch,
 };
 
 const ALIASES: [(&str, AmiFamily); 6] = [
@@ -26,6 +26,7 @@ const ALIAS_PATH: &str = "spec.amiSelectorTerms[0].alias";
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct NodeClassSpec {
+    #[serde(deserialize_with = "super::kubelet::read")]
     kubelet: Option<KubeletConfiguration>,
     subnet_selector_terms: Vec<SubnetTerm>,
     security_group_selector_terms: Vec<SecurityGroupTerm>,
@@ -43,10 +44,10 @@ pub(crate) struct NodeClassSpec {
     detailed_monitoring: Option<bool>,
     context: Option<String>,
     capacity_reservation_selector_terms: Vec<ReservationTerm>,
-    placement_group_selector: Option<IgnoredAny>,
-    network_interfaces: Vec<IgnoredAny>,
-    ip_prefix_count: Option<IgnoredAny>,
-    connection_tracking: Option<IgnoredAny>,
+    placement_group_selector: Option<PlacementGroupSelector>,
+    network_interfaces: Vec<NetworkInterface>,
+    ip_prefix_count: Option<i32>,
+    connection_tracking: Option<ConnectionTracking>,
     cpu_options: Option<CpuOptions>,
 }
 
@@ -84,7 +85,6 @@ impl NodeClassSpec {
 
     /// The same class in our terms.
     pub(crate) fn translate(&self, generation: Generation, notes: &mut Notes) -> NodeTemplateSpec {
-        self.warn_of_unsupported(notes);
         if self.kubelet.is_some() && self.kubelet(generation).is_none() {
             notes.stale("spec.kubelet", "in v1beta1 it is the NodePool's spec.template.spec.kubelet");
         }
@@ -96,6 +96,10 @@ impl NodeClassSpec {
             subnet_selector_terms: class.subnet_selector_terms,
             security_group_selector_terms: class.security_group_selector_terms,
             associate_public_ip_address: class.associate_public_ip_address,
+            placement_group_selector: class.placement_group_selector,
+            network_interfaces: class.network_interfaces,
+            ip_prefix_count: class.ip_prefix_count,
+            connection_tracking: class.connection_tracking,
             block_device_mappings: class.block_device_mappings,
             instance_store_policy: class.instance_store_policy,
             metadata_options: Some(with_defaults(class.metadata_options, generation)),
@@ -132,18 +136,6 @@ impl NodeClassSpec {
                 let message = "without an `owner`, Mullion looks only at this account's and Amazon's images";
                 notes.warn("BehaviourDiffers", &format!("spec.amiSelectorTerms[{index}].tags"), message);
             }
-        }
-    }
-
-    fn warn_of_unsupported(&self, notes: &mut Notes) {
-        let fields = [
-            ("placementGroupSelector", self.placement_group_selector.is_some(), "instances join no placement group"),
-            ("networkInterfaces", !self.network_interfaces.is_empty(), "instances start with one ordinary interface"),
-            ("ipPrefixCount", self.ip_prefix_count.is_some(), "no prefix is assigned at launch"),
-            ("connectionTracking", self.connection_tracking.is_some(), "EC2's own time-outs apply"),
-        ];
-        for (field, _, effect) in fields.into_iter().filter(|(_, is_set, _)| *is_set) {
-            notes.warn("NotHonoured", &format!("spec.{field}"), format!("is not supported: {effect}"));
         }
     }
 }

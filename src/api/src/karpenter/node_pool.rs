@@ -29,7 +29,7 @@ pub(crate) struct NodePoolSpec {
     #[serde(default)]
     limits: BTreeMap<String, Amount>,
     weight: Option<i32>,
-    replicas: Option<i64>,
+    replicas: Option<u32>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -108,8 +108,9 @@ impl NodePoolSpec {
 
     /// The same pool in our terms; `None`, with a warning, for a pool that Mullion cannot stand in for.
     pub(crate) fn translate(&self, generation: Generation, notes: &mut Notes) -> Option<ProvisionerSpec> {
-        if let Some((path, reason)) = self.reason_to_leave_out() {
-            notes.warn("PoolLeftOut", path, format!("{reason}, so this pool is left out"));
+        if !self.has_ec2_node_class() {
+            let message = "only EC2NodeClass is supported, so this pool is left out";
+            notes.warn("PoolLeftOut", "spec.template.spec.nodeClassRef", message);
             return None;
         }
         self.check_generation(generation, notes);
@@ -117,6 +118,7 @@ impl NodePoolSpec {
         let mut spec = ProvisionerSpec {
             provider_ref: Some(ProviderRef { name: claim.node_class_ref.name, ..ProviderRef::default() }),
             weight: self.weight,
+            replicas: self.replicas,
             labels: metadata.labels,
             annotations: metadata.annotations,
             taints: claim.taints,
@@ -132,22 +134,21 @@ impl NodePoolSpec {
             ..ProvisionerSpec::default()
         };
         open_what_is_not_named(&mut spec);
-        self.disruption.set_consolidation(&mut spec, notes);
+        // An API server fills in a policy for a static pool too, where it means nothing.
+        if self.replicas.is_none() {
+            self.disruption.set_consolidation(&mut spec, notes);
+        }
         if generation == Generation::V1 {
             warn_of_blocked_expiry(&spec, notes);
         }
         Some(spec)
     }
 
-    fn reason_to_leave_out(&self) -> Option<(&'static str, &'static str)> {
+    fn has_ec2_node_class(&self) -> bool {
         let class = &self.template.spec.node_class_ref;
         let group = class.group.as_ref().or(class.api_version.as_ref());
-        if class.kind.as_ref().is_some_and(|kind| kind != "EC2NodeClass")
-            || group.is_some_and(|group| !group.starts_with("karpenter.k8s.aws"))
-        {
-            return Some(("spec.template.spec.nodeClassRef", "only EC2NodeClass is supported"));
-        }
-        self.replicas.map(|_| ("spec.replicas", "pools of a fixed size are not supported (`headroom` keeps room free)"))
+        class.kind.as_ref().is_none_or(|kind| kind == "EC2NodeClass")
+            && group.is_none_or(|group| group.starts_with("karpenter.k8s.aws"))
     }
 
     fn check_generation(&self, generation: Generation, notes: &mut Notes) {

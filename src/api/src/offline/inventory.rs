@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::autoscaler::Autoscaler;
 use super::budgets::WrittenBudget;
+use super::buffers::Buffers;
 use super::cni::CniConfig;
 use super::expand::{Mould, Series, Single};
 use super::fleet::Fleet;
@@ -34,6 +35,7 @@ pub(super) struct Inventory {
     pub pods: BTreeMap<String, Single>,
     pub workloads: BTreeMap<String, Series>,
     pub autoscalers: BTreeMap<String, Autoscaler>,
+    pub buffers: Buffers,
     pub scales: Vec<Scale>,
     pub surge_obstacles: BTreeMap<String, &'static str>,
     pub operators: Operators,
@@ -62,6 +64,7 @@ impl Inventory {
             pods: BTreeMap::new(),
             workloads: BTreeMap::new(),
             autoscalers: BTreeMap::new(),
+            buffers: Buffers::default(),
             scales: Vec::new(),
             surge_obstacles: BTreeMap::new(),
             operators: Operators::default(),
@@ -98,6 +101,7 @@ impl Inventory {
         remark.into_iter().for_each(|remark| diagnostics.push(remark));
         self.hints.learn_from(document);
         self.cni.learn_from(document);
+        self.buffers.learn_from(document);
         self.revisions.learn_from(document);
         let Some(kind) = kind else { return self.pools.add(document, diagnostics) };
         let outcome = self.name(kind, document, diagnostics).and_then(|name| match name {

@@ -11,7 +11,7 @@ use super::inventory::Inventory;
 use super::objects::Objects;
 use super::pools::Sources;
 use super::rollouts::Rollouts;
-use super::{budgets, images, reservations};
+use super::{budgets, images, kept_labels, reservations};
 use crate::manifest::{Diagnostic, Diagnostics};
 use crate::{Definitions, Machine, ProvisionerStatus, Recipe, Surroundings};
 
@@ -48,22 +48,26 @@ impl Manifests {
         let mut hints = std::mem::take(&mut inventory.hints);
         (hints.windows_ipam, hints.prefix_delegation) =
             inventory.cni.networking().map(|it| (it.ipam, it.prefix_delegation)).unzip();
-        let (definitions, sources) = std::mem::take(&mut inventory.pools).define(tolerates_stored, &mut diagnostics);
+        let (mut definitions, sources) =
+            std::mem::take(&mut inventory.pools).define(tolerates_stored, &mut diagnostics);
         let zones = sources.templates(&definitions).map(|(recipe, it)| (recipe.name().to_owned(), subnet_zones(it)));
         hints.pool_zones = zones.filter(|(_, zones)| !zones.is_empty()).collect();
         inventory.admission.set_windows_ipam(hints.windows_ipam != Some(false));
         // A workload that could not be read would be reported again as missing.
         if diagnostics.errors.is_empty() {
             inventory.scale_workloads(&mut diagnostics);
+            inventory.keep_buffers(&mut definitions, &mut diagnostics);
         }
         inventory.operators.conclude(!inventory.pods.is_empty(), &mut diagnostics);
-        let objects = inventory.take_objects(&definitions, hints.windows_ipam != Some(false));
+        let mut objects = inventory.take_objects(&definitions, hints.windows_ipam != Some(false));
         let daemon_sets = inventory.take_daemon_sets(&mut diagnostics);
         let dormant = inventory.dormant_pods();
         // Invalid input is refused at once, whatever it would have expanded to.
         let pods = if diagnostics.errors.is_empty() { inventory.take_pods(&mut diagnostics) } else { Vec::new() };
         sources.report(definitions.headroom_over_limit(pods.len()).as_slice(), &mut diagnostics);
         let workloads = Snapshot { now: inventory.now, daemon_sets, pods, ..Snapshot::default() };
+        kept_labels::keep(&mut definitions, &workloads, &dormant);
+        objects.iter_mut().for_each(|objects| objects.recipes.clone_from(&definitions.recipes));
         Self { definitions, hints, diagnostics, dormant, objects, inventory, sources, workloads }
     }
 

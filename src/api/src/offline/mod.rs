@@ -19,6 +19,7 @@
 
 mod autoscaler;
 mod budgets;
+mod buffers;
 mod cni;
 mod custom;
 mod expand;
@@ -26,6 +27,7 @@ mod fleet;
 mod hints;
 mod images;
 mod inventory;
+mod kept_labels;
 mod kinds;
 mod manifests;
 mod objects;
@@ -95,10 +97,10 @@ impl Input {
         self.inventory.scales.extend_from_slice(scales);
     }
 
-    /// Whether a what-if, an autoscaler, a Rollout or a simulation refers to a workload. Only then are a cluster's
+    /// Whether a what-if, an autoscaler, a Rollout, a buffer or a simulation refers to a workload. Only then are a cluster's
     /// worth reading: otherwise its pods say all that matters.
     pub fn refers_to_workloads(&self) -> bool {
-        self.inventory.refers_to_workloads() || self.inventory.originals.is_some()
+        self.inventory.refers_to_workloads() || !self.inventory.buffers.is_empty() || self.inventory.originals.is_some()
     }
 
     /// Checks the objects against each other.

@@ -166,7 +166,6 @@ impl Inventory {
         }
         Some(Objects {
             workloads: workloads.into_values().collect(),
-            recipes: definitions.recipes.clone(),
             commitments: definitions.commitments().cloned().collect(),
             overlays: definitions.overlays().to_vec(),
             windows_ipam,

@@ -56,4 +56,12 @@ pub struct KubeletConfiguration {
     /// Whether CPU limits are enforced by CFS quota.
     #[serde(rename = "cpuCFSQuota", skip_serializing_if = "Option::is_none")]
     pub cpu_cfs_quota: Option<bool>,
+    /// Other fields of the kubelet's configuration file, such as `serializeImagePulls`. Only for `AL2023`.
+    #[schemars(schema_with = "any_fields")]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub extra: BTreeMap<String, serde_json::Value>,
+}
+
+fn any_fields(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }

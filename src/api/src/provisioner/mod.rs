@@ -1,6 +1,7 @@
 //! The `Provisioner` kind: which nodes may be launched, and when they go.
 
 mod disruption;
+mod karpenter_labels;
 mod kubelet;
 mod scheduling;
 mod status;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use disruption::{
     Budget, BudgetReason, Consolidation, DeletionPolicy, Drift, Reboot, RebootPolicy, Repair, SoleReplicas,
 };
+pub(crate) use karpenter_labels::{KARPENTER_LABELS, SHARABLE_LABELS, karpenter_label};
 pub use kubelet::KubeletConfiguration;
 pub use scheduling::{
     Batching, Headroom, Limits, MinValuesPolicy, NodeRequirement, NodeTaint, PreferencePolicy, RequirementOperator,
@@ -40,6 +42,7 @@ pub(crate) const LONGEST_NAME: usize = 63;
     category = "mullion",
     status = "ProvisionerStatus",
     derive = "PartialEq",
+    scale(spec_replicas_path = ".spec.replicas", status_replicas_path = ".status.nodes"),
     doc = "A pool of nodes that Mullion launches for pending pods and removes when they are no longer needed.",
     printcolumn(name = "Template", type_ = "string", json_path = ".spec.providerRef.name"),
     printcolumn(name = "Nodes", type_ = "integer", json_path = ".status.nodes"),
@@ -61,6 +64,17 @@ pub struct ProvisionerSpec {
     #[schemars(range(min = 1, max = 100))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub weight: Option<i32>,
+    /// Makes this a static pool, which keeps this many nodes of its cheapest type whatever pods there are. It cannot be
+    /// added or removed later. Excludes `weight`, `headroom`, `warmPool`, `limits.surge`, `consolidation.enabled` and
+    /// `ttlSecondsAfterEmpty`.
+    #[schemars(range(max = 5_000))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<u32>,
+    /// Labels of Karpenter's to put on every node, for workloads that select on them: `karpenter.sh/registered`,
+    /// `karpenter.sh/initialized`, `karpenter.k8s.aws/ec2nodeclass`, `karpenter.sh/nodepool` or
+    /// `karpenter.sh/provisioner-name`. List one of the last two only when Karpenter has no pool of this name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub karpenter_labels: Vec<String>,
     /// Labels put on every node.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,

@@ -16,9 +16,14 @@ pub(super) fn build(
     labels: &Labels,
     image_root: Option<(&str, u32)>,
 ) -> Result<Blueprint, RecipeFaults> {
+    // It takes the place of an interface that could have carried pod addresses.
+    let has_efa_on_first_card =
+        template.network_interfaces.iter().any(|it| it.is_efa_only() && it.network_card_index == 0)
+            && !template.is_windows();
     let settings = Settings {
         family: template.image_family(),
         kubelet: provisioner.kubelet_configuration.as_ref().map(KubeletConfiguration::parsed).unwrap_or_default(),
+        kubelet_config: provisioner.kubelet_configuration.as_ref().map(|it| it.extra.clone()).unwrap_or_default(),
         disks: template.disks(image_root),
         raid0: template.instance_store_policy.is_some(),
         labels: labels.clone(),
@@ -28,7 +33,7 @@ pub(super) fn build(
         post_bootstrap: template.post_bootstrap_script.clone(),
         extra_kubelet_flags: template.kubelet_extra_args.clone(),
         excluded_snat_cidrs: template.excluded_snat_cidrs.clone(),
-        reserved_interfaces: template.reserved_enis.map_or(0, i32::unsigned_abs),
+        reserved_interfaces: template.reserved_enis.map_or(0, i32::unsigned_abs) + u32::from(has_efa_on_first_card),
         memory_overhead_permille: template.memory_overhead_percent.map(|percent| (percent * 10.0).round() as u32),
     };
     Blueprint::new(settings).map_err(|errors| {

@@ -53,11 +53,12 @@ impl Entry {
 }
 
 /// Whether some node of the pool can meet a rule. A type has one capacity, in every zone and however it is paid for.
-fn may_meet(recipe: &Recipe, key: &str, operator: &Operator) -> bool {
+pub(super) fn may_meet(recipe: &Recipe, key: &str, operator: &Operator) -> bool {
     let fixed = match key {
         // An overlay keeps its pool when that has been converted.
         names::PROVISIONER | names::KARPENTER_NODE_POOL | names::KARPENTER_PROVISIONER => Some(recipe.name()),
         "karpenter.k8s.aws/ec2nodeclass" => Some(recipe.template_name()),
+        names::TENANCY => Some(recipe.requirements.tenancy()),
         names::OS => Some(recipe.blueprint.family().os().as_str()),
         _ => recipe.labels.get(key).map(String::as_str),
     };

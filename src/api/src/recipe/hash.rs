@@ -4,7 +4,7 @@
 //! unset values are dropped: a new optional field can join the list without changing any existing fingerprint. Any other
 //! change needs a new [`VERSION`]. Selectors are left out, because drift compares what they select.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -63,6 +63,7 @@ fn of_provisioner(spec: &ProvisionerSpec) -> Value {
     };
     json!({
         "labels": pairs(&spec.labels),
+        "karpenterLabels": BTreeSet::from_iter(&spec.karpenter_labels),
         "annotations": pairs(&spec.annotations),
         "taints": taints(&spec.taints),
         "startupTaints": taints(&spec.startup_taints),
@@ -88,6 +89,7 @@ fn of_kubelet(kubelet: &KubeletConfiguration) -> Value {
         "imageGCHighThresholdPercent": kubelet.image_gc_high_threshold_percent,
         "imageGCLowThresholdPercent": kubelet.image_gc_low_threshold_percent,
         "cpuCFSQuota": kubelet.cpu_cfs_quota,
+        "extra": Vec::from_iter(&kubelet.extra),
     })
 }
 
@@ -100,6 +102,9 @@ fn of_template(spec: &NodeTemplateSpec) -> Value {
         "role": spec.role,
         "instanceProfile": spec.instance_profile,
         "associatePublicIPAddress": spec.associate_public_ip_address,
+        "placementGroup": spec.placement_group_selector,
+        "networkInterfaces": BTreeSet::from_iter(&spec.network_interfaces),
+        "connectionTracking": spec.connection_tracking,
         "disks": Value::from_iter(spec.block_device_mappings.iter().map(|disk| (disk.device_name.clone(), of_disk(disk)))),
         "inheritImageDisks": spec.inherit_image_disks.then_some(true),
         "instanceStorePolicy": spec.instance_store_policy,

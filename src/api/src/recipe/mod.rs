@@ -4,6 +4,7 @@ mod blueprint;
 mod cores;
 mod declared;
 mod drift;
+mod hardware;
 mod hash;
 mod learnt;
 mod policy;
@@ -65,7 +66,11 @@ impl Recipe {
         let template = template.as_used_by(&provisioner.spec);
         faults.provisioner.extend(requirements::contradictions(&provisioner.spec, &template));
         faults.provisioner.extend(warm_pool::contradictions(&provisioner.spec, &template));
-        let labels = requirements::labels(provisioner.metadata.name.as_deref().unwrap_or_default(), &provisioner.spec);
+        let labels = requirements::labels(
+            provisioner.metadata.name.as_deref().unwrap_or_default(),
+            &provisioner.spec,
+            &template,
+        );
         match blueprint::build(&provisioner.spec, &template.spec, &labels, None) {
             Ok(blueprint) if faults.provisioner.is_empty() => Ok(Self {
                 requirements: requirements::with_defaults(&provisioner.spec),
@@ -159,6 +164,16 @@ impl Recipe {
     /// Whether an instance gets all the EFA interfaces that its type can have.
     pub fn attaches_efa(&self) -> bool {
         self.attaches_efa
+    }
+
+    /// Whether instances run on hardware that no other account shares.
+    pub fn is_dedicated(&self) -> bool {
+        self.requirements.tenancy() == "dedicated"
+    }
+
+    /// Whether some node of the pool could meet these rules.
+    pub(crate) fn may_meet(&self, rules: &Requirements) -> bool {
+        rules.iter().all(|rule| declared::may_meet(self, &rule.key, &rule.operator))
     }
 
     /// The user data of a node of this type, as plain text.

@@ -60,6 +60,7 @@ impl Recipe {
             preference_policy: spec.preference_policy.map(PreferencePolicy::to_model).unwrap_or_default(),
             taints: spec.taints.iter().map(NodeTaint::to_model).collect(),
             startup_taints: spec.startup_taints.iter().map(NodeTaint::to_model).collect(),
+            replicas: spec.replicas,
             limits: spec.limits.as_ref().map(policy::limits).unwrap_or_default(),
             region: market.region.clone(),
             subnets: market.zones.iter().map(subnet).collect(),

@@ -6,7 +6,7 @@ use mullion_amifamily::WindowsRelease;
 use mullion_model::{Labels, Operator, Os, Requirement, Requirements, names};
 
 use crate::fault::Fault;
-use crate::provisioner::{NodeRequirement, Origin, ProvisionerSpec};
+use crate::provisioner::{NodeRequirement, Origin, ProvisionerSpec, karpenter_label};
 use crate::template::{AmiFamily, ImageOs, NodeTemplate};
 use crate::validate::entry;
 
@@ -17,7 +17,7 @@ const GENERATION: &str = "karpenter.k8s.aws/instance-generation";
 /// Naming any of these switches off the default choice of instance types.
 pub(crate) const TYPE_KEYS: [&str; 4] = [names::INSTANCE_TYPE, FAMILY, CATEGORY, GENERATION];
 
-pub(super) fn labels(name: &str, spec: &ProvisionerSpec) -> Labels {
+pub(super) fn labels(name: &str, spec: &ProvisionerSpec, template: &NodeTemplate) -> Labels {
     let karpenter = match spec.origin {
         Origin::Mullion => None,
         Origin::KarpenterProvisioner => Some(names::KARPENTER_PROVISIONER),
@@ -25,6 +25,10 @@ pub(super) fn labels(name: &str, spec: &ProvisionerSpec) -> Labels {
     };
     let mut labels = spec.labels.clone();
     labels.extend([names::PROVISIONER].into_iter().chain(karpenter).map(|key| (key.to_owned(), name.to_owned())));
+    let asked_for = spec.karpenter_labels.iter().filter_map(|key| Some((key, karpenter_label(key, name, spec)?)));
+    labels.extend(asked_for.map(|(key, value)| (key.clone(), value.to_owned())));
+    let group = template.spec.placement_group_selector.as_ref().and_then(|group| group.id.clone());
+    labels.extend(group.map(|id| (names::PLACEMENT_GROUP_ID.to_owned(), id)));
     labels
 }
 

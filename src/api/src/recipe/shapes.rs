@@ -103,6 +103,7 @@ fn add_shapes(
             Os::Linux => "has no price in these zones",
         }));
     }
+    sizing.recipe.check_hardware(instance_type)?;
     let NodeSize { capacity, allocatable, volume_limit, prefix_delegation, .. } =
         sizing.size(instance_type).map_err(Unsuitable::as_str)?;
     let (before, mut why) = (shapes.len(), "has no image of a Windows build that the Provisioner allows");

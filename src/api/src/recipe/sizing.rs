@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use mullion_amifamily::{Blueprint, NodeSize, Unsuitable};
-use mullion_model::{InstanceType, Resources};
+use mullion_model::{InstanceType, Resources, names};
 
 use super::declared::Declared;
 use super::learnt::Report;
@@ -14,6 +14,7 @@ use super::{Learnt, Recipe, Surroundings};
 const NVIDIA: &str = "nvidia.com/";
 
 pub(super) struct Sizing<'a> {
+    pub recipe: &'a Recipe,
     pub blueprint: Cow<'a, Blueprint>,
     surroundings: &'a Surroundings<'a>,
     declared: Declared,
@@ -28,7 +29,7 @@ impl<'a> Sizing<'a> {
     pub fn new(recipe: &'a Recipe, surroundings: &'a Surroundings<'a>, learnt: &'a Learnt) -> Self {
         let (blueprint, declared) = (recipe.sized_for_image(surroundings), Declared::new(recipe));
         let (disks, volume_limits) = (BTreeMap::new(), BTreeMap::new());
-        let mut sizing = Self { blueprint, surroundings, declared, learnt, disks, volume_limits };
+        let mut sizing = Self { recipe, blueprint, surroundings, declared, learnt, disks, volume_limits };
         for (name, report) in &learnt.instance_types {
             let Some(expected) = sizing.expected(name) else { continue };
             if report.allocatable.0.ephemeral_storage > 0 {
@@ -86,6 +87,7 @@ impl<'a> Sizing<'a> {
         correct: impl FnOnce(&mut Resources),
     ) -> Result<NodeSize, Unsuitable> {
         let size = self.blueprint.corrected_size(instance_type, self.surroundings.prefix_delegation, |capacity| {
+            capacity.set(names::EFA, self.recipe.efa_only_interfaces().into());
             self.declared.correct(instance_type, capacity);
             correct(capacity);
         })?;

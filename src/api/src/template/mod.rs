@@ -5,6 +5,7 @@ mod cpu;
 mod disks;
 mod image;
 mod metadata;
+mod network;
 mod reservations;
 pub(crate) mod selector;
 mod status;
@@ -23,6 +24,7 @@ pub(crate) use disks::SDA1;
 pub use disks::{BlockDeviceMapping, Ebs, InstanceStorePolicy, VolumeType};
 pub use image::{AmiFamily, Edition, ImageOs};
 pub use metadata::{HttpTokens, InstanceMetadata, MetadataOptions, Switch};
+pub use network::{ConnectionTracking, InterfaceType, NetworkInterface, PlacementGroupSelector};
 pub use reservations::{MatchCriteria, ReservationStatus, ReservationTerm};
 pub use selector::{AmiTerm, SecurityGroupTerm, Selector, SubnetTerm};
 pub use status::{AmiStatus, NodeTemplateStatus, SecurityGroupStatus, SubnetStatus};
@@ -118,6 +120,22 @@ pub struct NodeTemplateSpec {
     /// Whether instances get a public address. Unset, the subnet decides.
     #[serde(rename = "associatePublicIPAddress", skip_serializing_if = "Option::is_none")]
     pub associate_public_ip_address: Option<bool>,
+    /// The placement group to launch in. For a group of the strategy `cluster`, also require one zone in the Provisioner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placement_group_selector: Option<PlacementGroupSelector>,
+    /// The interfaces to launch with, among them an ordinary one at card 0, device 0. Default: that one alone. Types
+    /// that cannot have them are not launched.
+    #[schemars(length(max = 150))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub network_interfaces: Vec<NetworkInterface>,
+    /// How many address prefixes the first interface gets at launch. Needs a Nitro type. Changing it replaces no node.
+    #[schemars(range(min = 0))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ip_prefix_count: Option<i32>,
+    /// After how many idle seconds security groups forget a connection, on the interfaces that an instance is launched
+    /// with. Needs a Nitro type. Default: EC2's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connection_tracking: Option<ConnectionTracking>,
     /// The disks, in place of the family's encrypted gp3 defaults.
     #[schemars(length(max = 50))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use mullion_amifamily::{Kubelet, Reserved, Signal, Threshold};
+use mullion_amifamily::{Kubelet, OTHER_KUBELET_FIELDS, Reserved, Signal, Threshold};
 
 use super::{Faults, entry};
+use crate::manifest::misspelling_of;
 use crate::provisioner::KubeletConfiguration;
 use crate::scalar::Amount;
 
@@ -37,6 +38,13 @@ impl Faults {
         }
         for signal in grace_periods.keys().filter(|signal| !soft.contains_key(*signal)) {
             self.add(entry(&path("evictionSoftGracePeriod"), signal), "needs the same signal in evictionSoft");
+        }
+        for field in given.extra.keys().filter(|field| !OTHER_KUBELET_FIELDS.contains(&field.as_str())) {
+            let message = match misspelling_of(field, OTHER_KUBELET_FIELDS.iter().copied()) {
+                Some(meant) => format!("is not a field of the kubelet's configuration; did you mean {meant}?"),
+                None => "is not a field of the kubelet's configuration, or has a setting of its own".to_owned(),
+            };
+            self.add(entry(&path("extra"), field), message);
         }
         let (high, low) = (given.image_gc_high_threshold_percent, given.image_gc_low_threshold_percent);
         Kubelet {

@@ -3,6 +3,7 @@
 mod capacity;
 mod commitment;
 mod kubelet;
+mod network;
 mod provisioner;
 mod scheduling;
 mod selector;

@@ -5,7 +5,9 @@ use mullion_model::{Window, names};
 
 use super::{Faults, entry, syntax};
 use crate::fault::Fault;
-use crate::provisioner::{Budget, Headroom, LONGEST_NAME, Origin, Provisioner, ProvisionerSpec};
+use crate::provisioner::{
+    Budget, Headroom, KARPENTER_LABELS, LONGEST_NAME, Origin, Provisioner, ProvisionerSpec, karpenter_label,
+};
 use crate::scalar::{Amount, LONGEST_PERIOD, Period};
 
 impl Provisioner {
@@ -19,6 +21,8 @@ impl Provisioner {
         for key in spec.annotations.keys() {
             faults.check(entry("spec.annotations", key), syntax::qualified_name(&key.to_ascii_lowercase()));
         }
+        faults.karpenter_labels(spec);
+        faults.replicas(spec);
         faults.taints(spec);
         faults.requirements(spec);
         if let Some(kubelet) = &spec.kubelet_configuration {
@@ -53,6 +57,31 @@ impl Faults {
             (None, Some(reference), _) => {
                 self.unless(!reference.name.is_empty(), "spec.providerRef.name", "is required")
             }
+        }
+    }
+
+    fn karpenter_labels(&mut self, spec: &ProvisionerSpec) {
+        for (index, key) in spec.karpenter_labels.iter().enumerate() {
+            let outcome = match karpenter_label(key, "", spec) {
+                Some(value) => syntax::label_value(value),
+                None => Err(format!("{key:?} is not one of {}", KARPENTER_LABELS.join(", "))),
+            };
+            self.check(format!("spec.karpenterLabels[{index}]"), outcome);
+        }
+    }
+
+    fn replicas(&mut self, spec: &ProvisionerSpec) {
+        self.within("spec.replicas", spec.replicas, 0, 5_000);
+        for (field, is_set) in [
+            ("weight", spec.weight.is_some()),
+            ("headroom", !spec.headroom.is_empty()),
+            ("warmPool", spec.warm_pool.is_some()),
+            ("limits.surge", spec.limits.as_ref().is_some_and(|limits| limits.surge.is_some())),
+            ("consolidation.enabled", spec.consolidates()),
+            ("ttlSecondsAfterEmpty", spec.ttl_seconds_after_empty.is_some()),
+        ] {
+            let message = "cannot be given together with replicas, which fixes the number of nodes";
+            self.unless(!is_set || spec.replicas.is_none(), format!("spec.{field}"), message);
         }
     }
 

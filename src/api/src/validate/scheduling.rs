@@ -60,7 +60,7 @@ impl Faults {
     fn requirement(&mut self, path: &str, requirement: &NodeRequirement) {
         use RequirementOperator::*;
         let NodeRequirement { key, operator, .. } = requirement;
-        // Karpenter's pools may rule out kinds of reservation, and placement groups, whose labels no node of ours has.
+        // Karpenter's pools may rule out kinds of reservation and placement groups, which a pool does not choose.
         let is_always_met = matches!(operator, NotIn | DoesNotExist) && NEVER_SET.iter().any(|it| key.starts_with(it));
         self.check(
             format!("{path}.key"),

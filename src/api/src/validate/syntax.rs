@@ -80,7 +80,7 @@ pub(super) fn is_in_domain(key: &str, domain: &str) -> bool {
 }
 
 fn misspelt_label(key: &str) -> Option<&'static str> {
-    let placed = [names::OS, names::WINDOWS_BUILD, names::ZONE, names::REGION, names::CAPACITY_TYPE];
+    let placed = [names::OS, names::WINDOWS_BUILD, names::ZONE, names::REGION, names::CAPACITY_TYPE, names::TENANCY];
     let known = placed.into_iter().chain(TypeLabel::ALL.iter().map(|label| label.key));
     let (distance, nearest) = known.map(|known| (strsim::osa_distance(key, known), known)).min()?;
     (distance == 1).then_some(nearest)

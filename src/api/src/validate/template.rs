@@ -33,6 +33,7 @@ impl NodeTemplate {
         }
         faults.image(spec);
         faults.selectors(spec);
+        faults.network(spec);
         faults.identity(spec);
         faults.tags(&spec.tags);
         faults.disks(spec);

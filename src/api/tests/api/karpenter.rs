@@ -16,7 +16,7 @@ fn alpha(provisioner: &str, template: &str) -> [Value; 2] {
 }
 
 /// A NodePool and its EC2NodeClass, with more members in the pool's spec, its template's spec and the class's spec.
-fn node_pool(version: &str, pool: &str, claim: &str, class: &str) -> [Value; 2] {
+pub fn node_pool(version: &str, pool: &str, claim: &str, class: &str) -> [Value; 2] {
     let claim = manifest("", "", "{nodeClassRef: {name: pool}}", claim);
     let pool_base = json!({ "template": { "spec": claim["spec"] } }).to_string();
     let image = if version == "v1" { "amiSelectorTerms: [{alias: al2023@latest}]" } else { "amiFamily: AL2023" };
@@ -130,20 +130,15 @@ fn what_cannot_be_honoured_is_named_in_a_warning() {
     let elsewhere = "requirements: [{key: topology.k8s.aws/zone-id, operator: In, values: [euw1-az1]}]";
     let reserved = "requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [reserved, spot]}]";
     let cases = [
-        (v1("replicas: 3", "", ""), 0, "spec.replicas"),
         (v1("", "nodeClassRef: {kind: NodeClass, name: auto}", ""), 0, "spec.template.spec.nodeClassRef"),
         (v1("disruption: {consolidationPolicy: Balanced}", "", ""), 0, "spec.disruption.consolidationPolicy"),
         (v1("disruption: {budgets: [{nodes: '0'}]}", "", ""), 0, "spec.disruption.budgets[0]"),
         (v1("disruption: {budgets: [{nodes: '1', reasons: [Empty]}]}", "", ""), 0, "spec.disruption.budgets"),
         (v1("", misspelt, ""), 0, "spec.template.spec.requirements[0].values[1]"),
         (v1("", reserved, ""), 0, "spec.template.spec.requirements[0].values[0]"),
-        (v1("", "", "placementGroupSelector: {name: a}"), 1, "spec.placementGroupSelector"),
-        (v1("", "", "networkInterfaces: [{deviceIndex: 0}]"), 1, "spec.networkInterfaces"),
         (v1("", "", "userData: 'echo registerWithTaints'"), 1, "spec.userData"),
         (v1("", "", "metadataOptions: {httpEndpoint: disabled}"), 1, "spec.metadataOptions.httpEndpoint"),
         (v1("", elsewhere, ""), 0, "spec.template.spec.requirements[0]"),
-        (v1("", "", "ipPrefixCount: 1"), 1, "spec.ipPrefixCount"),
-        (v1("", "", "connectionTracking: {udpTimeout: 30}"), 1, "spec.connectionTracking"),
         (v1("", "", "amiFamily: AL2023, amiSelectorTerms: [{tags: {a: b}}]"), 1, "spec.amiSelectorTerms[0].tags"),
     ];
     for (manifests, object, path) in cases {

@@ -7,6 +7,7 @@ mod generated;
 mod hostile;
 mod input;
 mod karpenter;
+mod launch_settings;
 mod pools;
 mod support;
 mod validation;

@@ -4,9 +4,8 @@ use aws_sdk_ec2::types::{
     CapacityReservationTarget, LaunchTemplateBlockDeviceMappingRequest,
     LaunchTemplateCapacityReservationSpecificationRequest, LaunchTemplateCpuOptionsRequest,
     LaunchTemplateEbsBlockDeviceRequest, LaunchTemplateIamInstanceProfileSpecificationRequest,
-    LaunchTemplateInstanceMetadataOptionsRequest, LaunchTemplateInstanceNetworkInterfaceSpecificationRequest,
-    LaunchTemplateTagSpecificationRequest, LaunchTemplatesMonitoringRequest, NestedVirtualizationSpecification,
-    RequestLaunchTemplateData, ResourceType,
+    LaunchTemplateInstanceMetadataOptionsRequest, LaunchTemplateTagSpecificationRequest,
+    LaunchTemplatesMonitoringRequest, NestedVirtualizationSpecification, RequestLaunchTemplateData, ResourceType,
 };
 use base64::Engine;
 use mullion_amifamily::Disk;
@@ -14,6 +13,7 @@ use mullion_api::template::InstanceMetadata;
 use mullion_model::catalogue::Cores;
 
 use super::NAME_PREFIX;
+use super::network::Network;
 use crate::tags::{self, Tags, fingerprint};
 
 /// Everything that goes into a launch template. It holds user data, so it must never be logged.
@@ -26,11 +26,7 @@ pub(super) struct Contents<'a> {
     pub disks: &'a [Disk],
     pub metadata: InstanceMetadata,
     pub detailed_monitoring: Option<bool>,
-    pub public_address: Option<bool>,
-    /// Whether the first interface gets an IPv6 address that it keeps for life, which the kubelet registers with.
-    pub primary_ipv6: bool,
-    /// How many network cards get an EFA interface.
-    pub efa_interfaces: u32,
+    pub network: Network<'a>,
     /// The active cores, if not all are.
     pub cores: Option<Cores>,
     pub nested_virtualization: bool,
@@ -60,13 +56,13 @@ impl Contents<'_> {
             .set_monitoring(self.detailed_monitoring.map(monitoring))
             .set_cpu_options(self.cpu_options())
             .set_capacity_reservation_specification(self.reservation.map(targeting))
+            .set_placement(self.network.placement())
             .tag_specifications(interface_tags.build());
         // EC2 takes the groups on the interfaces or on the instance, never both.
-        if self.public_address.is_none() && !self.primary_ipv6 && self.efa_interfaces == 0 {
-            return data.set_security_group_ids(Some(self.security_group_ids.clone())).build();
+        match self.network.interfaces(&self.security_group_ids) {
+            None => data.set_security_group_ids(Some(self.security_group_ids.clone())).build(),
+            interfaces => data.set_network_interfaces(interfaces).build(),
         }
-        let cards = 0..self.efa_interfaces.max(1).cast_signed();
-        data.set_network_interfaces(Some(cards.map(|card| self.interface(card)).collect())).build()
     }
 
     fn cpu_options(&self) -> Option<LaunchTemplateCpuOptionsRequest> {
@@ -77,21 +73,6 @@ impl Contents<'_> {
                 self.nested_virtualization.then_some(NestedVirtualizationSpecification::Enabled),
             );
         (self.cores.is_some() || self.nested_virtualization).then(|| options.build())
-    }
-
-    fn interface(&self, card: i32) -> LaunchTemplateInstanceNetworkInterfaceSpecificationRequest {
-        let (is_primary, is_efa) = (card == 0, self.efa_interfaces > 0);
-        LaunchTemplateInstanceNetworkInterfaceSpecificationRequest::builder()
-            .device_index((!is_primary).into())
-            .set_network_card_index(is_efa.then_some(card))
-            .set_interface_type(is_efa.then(|| "efa".to_owned()))
-            .delete_on_termination(true)
-            .set_groups(Some(self.security_group_ids.clone()))
-            // With several interfaces EC2 gives no public address, and refuses a request for one.
-            .set_associate_public_ip_address(self.public_address.filter(|_| self.efa_interfaces <= 1))
-            .set_ipv6_address_count((self.primary_ipv6 && is_primary).then_some(1))
-            .set_primary_ipv6((self.primary_ipv6 && is_primary).then_some(true))
-            .build()
     }
 }
 

@@ -3,10 +3,11 @@
 use aws_sdk_ec2::operation::create_fleet::CreateFleetOutput;
 use aws_sdk_ec2::operation::create_fleet::builders::CreateFleetFluentBuilder;
 use aws_sdk_ec2::types::{
-    CapacityReservationOptionsRequest, CreateFleetError, CreateFleetInstance, DefaultTargetCapacityType, FleetCapacityReservationUsageStrategy,
-    FleetLaunchTemplateConfigRequest, FleetLaunchTemplateOverridesRequest, FleetLaunchTemplateSpecificationRequest,
-    FleetOnDemandAllocationStrategy, FleetType, LaunchTemplateAndOverridesResponse, OnDemandOptionsRequest,
-    ResourceType, SpotAllocationStrategy, SpotOptionsRequest, TagSpecification, TargetCapacitySpecificationRequest,
+    CapacityReservationOptionsRequest, CreateFleetError, CreateFleetInstance, DefaultTargetCapacityType,
+    FleetCapacityReservationUsageStrategy, FleetLaunchTemplateConfigRequest, FleetLaunchTemplateOverridesRequest,
+    FleetLaunchTemplateSpecificationRequest, FleetOnDemandAllocationStrategy, FleetType,
+    LaunchTemplateAndOverridesResponse, OnDemandOptionsRequest, ResourceType, SpotAllocationStrategy,
+    SpotOptionsRequest, TagSpecification, TargetCapacitySpecificationRequest,
 };
 use mullion_api::launch::{LaunchOption, LaunchRequest, LaunchTemplate};
 use mullion_model::{CapacityType, names};

@@ -3,6 +3,7 @@
 mod contents;
 mod failure;
 mod fleet;
+mod network;
 mod pace;
 mod templates;
 
@@ -14,6 +15,7 @@ use mullion_model::{CapacityType, InstanceType, Market, names};
 use mullion_reconcile::cloud::{Choice, Cloud, CloudError, Cluster, LaunchOrder};
 
 use self::contents::Contents;
+use self::network::Network;
 pub(crate) use self::pace::LaunchPace;
 pub(crate) use self::templates::LaunchTemplates;
 use crate::AwsCloud;
@@ -166,9 +168,7 @@ fn contents<'a>(
         disks: blueprint.disks(),
         metadata,
         detailed_monitoring: spec.detailed_monitoring,
-        public_address: spec.associate_public_ip_address,
-        primary_ipv6: cluster.ipv6,
-        efa_interfaces: group.efa_interfaces,
+        network: Network::new(order.recipe, cluster.ipv6, group.efa_interfaces),
         cores: group.cores,
         nested_virtualization: spec.nests_virtualization(),
         reservation: order.recipe.reservation(),

@@ -5,14 +5,14 @@ use std::process::ExitCode;
 use mullion_api::karpenter::NodeOverlay;
 use mullion_api::manifest::{Diagnostic, Severity};
 use mullion_api::offline::Manifests;
-use mullion_model::{PodSpec, Requirements};
 
+use crate::cluster::Purpose;
 use crate::failure::{Failure, Outcome};
-use crate::load::read_paths;
+use crate::load::{finish_strictly, read_paths};
 use crate::{args, output, report};
 
-pub fn convert(args::Convert { paths }: &args::Convert) -> Outcome {
-    let mut manifests = read_paths(paths, None).finish();
+pub fn convert(args::Convert { paths, cluster, connection }: &args::Convert) -> Outcome {
+    let mut manifests = finish_strictly(read_paths(paths, None), cluster.then_some(connection), Purpose::Convert)?;
     let mut warnings = Failure::unless_valid(std::mem::take(&mut manifests.diagnostics))?;
     let is_about_plans = |code: &str| matches!(code, "MissingWorkload" | "ScaledToZero" | "WorkloadNotExpanded");
     warnings.retain(|warning| !matches!(&warning.severity, Severity::Warning(code) if is_about_plans(code)));
@@ -33,6 +33,8 @@ pub fn convert(args::Convert { paths }: &args::Convert) -> Outcome {
             "no template can hold its price: keep it, and Mullion reads it",
         ));
     }
+    let differences = manifests.definitions.differences().into_iter();
+    warnings.extend(differences.map(|warning| Diagnostic::warning(warning.object, warning.code, warning.message)));
     warnings.extend(label_warnings(&manifests));
     output::verbatim(converted)?;
     output::remark(&report::diagnostics(&warnings));
@@ -44,7 +46,7 @@ fn label_warnings(manifests: &Manifests) -> Vec<Diagnostic> {
     let changes = manifests.definitions.label_changes();
     let mut warnings = Vec::new();
     for (object, spec) in manifests.specs() {
-        for (_, advice) in changes.iter().filter(|(label, _)| depends_on(spec, label)) {
+        for (_, advice) in changes.iter().filter(|(label, _)| spec.depends_on_label(label)) {
             warnings.push(Diagnostic::warning(&object, "LabelWillChange", advice));
         }
     }
@@ -53,12 +55,4 @@ fn label_warnings(manifests: &Manifests) -> Vec<Diagnostic> {
         warnings.extend(advice.map(|advice| Diagnostic::warning(object, "LabelWillChange", advice)));
     }
     warnings
-}
-
-fn depends_on(spec: &PodSpec, label: &str) -> bool {
-    let preferred = spec.preferences.iter().map(|preference| &preference.requirements);
-    let mut selectors = [&spec.node_selector].into_iter().chain(&spec.node_terms).chain(preferred);
-    let terms = spec.affinities.iter().chain(&spec.anti_affinities).map(|term| &term.key);
-    let mut topologies = spec.spreads.iter().map(|spread| &spread.key).chain(terms);
-    selectors.any(|selector: &Requirements| selector.mentions(label)) || topologies.any(|key| key == label)
 }

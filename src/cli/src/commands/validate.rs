@@ -5,15 +5,16 @@ use std::process::ExitCode;
 use mullion_api::manifest::Diagnostic;
 
 use crate::args;
+use crate::cluster::Purpose;
 use crate::failure::Outcome;
-use crate::load::{Loaded, read_paths, settle};
+use crate::load::{Loaded, finish_strictly, read_paths, settle};
 use crate::output::{self, GOOD};
 use crate::report::{self, count};
 
-pub fn validate(args::Validate { paths, world }: &args::Validate) -> Outcome {
+pub fn validate(args::Validate { paths, cluster, connection, world }: &args::Validate) -> Outcome {
     let mut input = read_paths(paths, world.now);
     input.scale(&world.scale);
-    let manifests = input.finish();
+    let manifests = finish_strictly(input, cluster.then_some(connection), Purpose::Validate)?;
     let templates = manifests.definitions.templates().count();
     let dormant = manifests.dormant.clone();
     let Loaded { mut snapshot, mut warnings, .. } = settle(manifests, world)?;

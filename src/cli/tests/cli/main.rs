@@ -3,6 +3,7 @@
 
 mod capacity;
 mod commands;
+mod converting;
 mod documented;
 mod dumps;
 mod field_cases;

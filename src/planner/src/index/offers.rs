@@ -86,6 +86,7 @@ impl Site<'_> {
         match key {
             names::ZONE => Some(&self.zone.name),
             names::ZONE_ID => self.zone.id.as_deref(),
+            names::TENANCY => Some(pool.requirements.tenancy()),
             names::REGION => Some(&pool.region),
             names::RESERVATION_ID => self.reservation.map(|it| it.id.as_str()),
             names::CAPACITY_TYPE if self.reservation.is_some() => Some(names::RESERVED),

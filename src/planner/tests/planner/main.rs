@@ -17,4 +17,5 @@ mod checker;
 mod disruption;
 mod properties;
 mod provisioning;
+mod static_pools;
 mod warnings;

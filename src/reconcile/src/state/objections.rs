@@ -54,7 +54,8 @@ pub(crate) fn is_deleted_carefully(objects: &Objects, provisioner: &str) -> bool
 /// Why evictions from a Machine must not begin now. A Windows boot is long enough for much to have changed.
 pub(crate) fn objection(state: &State, machine: &Machine, reason: DisruptionReason, now: &Now) -> Option<String> {
     protection(&state.objects, machine, reason, now).or_else(|| state.zones.objection()).or_else(|| {
-        let policy = &state.pools.source(&machine.spec.provisioner)?.pool.disruption;
+        let pool = &state.pools.source(&machine.spec.provisioner)?.pool;
+        let policy = &pool.disruption;
         policy.next_change(now.time()).into_iter().for_each(|time| now.wake_at(time));
         // Any percentage above zero allows one node out of one.
         if policy.allowed(reason, 1, now.time()) == 0 {
@@ -65,7 +66,7 @@ pub(crate) fn objection(state: &State, machine: &Machine, reason: DisruptionReas
             DisruptionReason::Drifted if drift(state, machine).is_none() && !is_marked => {
                 Some("it is no longer due for drift".into())
             }
-            DisruptionReason::Underutilized if policy.consolidation.is_none() => {
+            DisruptionReason::Underutilized if policy.consolidation.is_none() && pool.replicas.is_none() => {
                 Some("consolidation has been switched off".into())
             }
             _ => None,

@@ -135,6 +135,15 @@ impl Pools {
         pools.any(|pool| !pool.headroom.is_empty() || !pool.scheduled_headroom.is_empty())
     }
 
+    /// Whether a static pool has too few Machines.
+    pub(crate) fn lacks_replicas(&self, objects: &Objects) -> bool {
+        let mut pools = self.entries.values().filter_map(|it| Some(&it.built.as_ref()?.source.pool));
+        pools.any(|Pool { name, replicas, .. }| {
+            let machines = || objects.machines.values().filter(|it| it.spec.provisioner == *name && !it.is_leaving());
+            replicas.is_some_and(|replicas| machines().count() < replicas as usize)
+        })
+    }
+
     /// Whether a Machine's Node has reported something that its pool has yet to learn.
     pub(super) fn is_contradicted_by(&self, objects: &Objects, machine: &Machine) -> bool {
         let built = self.entries.get(machine.spec.provisioner.as_str()).and_then(|entry| entry.built.as_ref());

@@ -11,6 +11,7 @@ mod reboots;
 mod repair;
 mod rescaling;
 mod rollouts;
+mod static_pools;
 mod story;
 mod warm_pools;
 

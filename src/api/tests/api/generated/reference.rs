@@ -46,8 +46,12 @@ fn rows(page: &mut String, prefix: &str, schema: &Value, is_nested: bool) {
     for (name, field) in properties {
         let is_required = schema["required"].as_array().is_some_and(|names| names.iter().any(|it| it == name));
         let required = if is_required && is_nested { ", required" } else { "" };
-        let type_name =
-            if name.ends_with("Selector") && name != "nodeSelector" { "selector map".into() } else { type_of(field) };
+        let is_map = field["additionalProperties"].is_object();
+        let type_name = if is_map && name.ends_with("Selector") && name != "nodeSelector" {
+            "selector map".into()
+        } else {
+            type_of(field)
+        };
         writeln!(page, "| `{prefix}{name}` | {type_name}{required} | {} |", text(&field["description"])).unwrap();
         if is_nested {
             rows(page, &format!("{prefix}{name}."), field, true);
@@ -80,6 +84,7 @@ fn labels() -> String {
         names::INSTANCE_PODS,
         names::RESERVATION_ID,
         names::ACTIVE_VCPUS,
+        names::TENANCY,
     ]);
     let list: String = placed.into_iter().chain(of_type).map(|key| format!("- `{key}`\n")).collect();
     format!(

@@ -39,6 +39,11 @@ pub const PROVISIONER: &[Rule] = &[
          'karpenter.sh/nodepool'])",
         "this label is set on each node automatically",
     ),
+    (
+        "spec",
+        "has(self.replicas) == has(oldSelf.replicas)",
+        "replicas cannot be added or removed: create another Provisioner",
+    ),
     ("spec.budgets.[]", "has(self.schedule) == has(self.duration)", "schedule and duration go together"),
     (
         "spec.kubeletConfiguration.containerRuntime",

@@ -143,8 +143,12 @@ impl Provisioning {
             return cx.emit(Update::LaunchesPlanned(None));
         }
         let objects = cx.objects;
-        let is_wanted =
-            |node: &&PlannedNode| node.headroom > 0 || node.pods.iter().any(|it| objects.pods.get(it).is_some());
+        let is_static = |name: &str| snapshot.pools.iter().any(|pool| pool.name == name && pool.replicas.is_some());
+        let is_wanted = |node: &&PlannedNode| {
+            node.headroom > 0
+                || is_static(&node.provisioner)
+                || node.pods.iter().any(|it| objects.pods.get(it).is_some())
+        };
         let held = batching::still_gathering(plan, cx);
         self.held_until = held.values().copied().min();
         let nodes = plan.nodes.iter().filter(is_wanted).filter(|node| !held.contains_key(&*node.provisioner));
@@ -162,6 +166,7 @@ impl Provisioning {
 fn has_demand(state: &State) -> bool {
     state.objects.pods.pending_count() > 0
         || state.pools.keeps_headroom()
+        || state.pools.lacks_replicas(&state.objects)
         || state.objects.machines.values().any(|machine| machine.is_departing())
         || state.objects.nodes.values().any(|node| node.is_being_taken_over())
 }
