@@ -15,6 +15,7 @@ mod families;
 mod faults;
 mod guides;
 mod learning;
+mod migration;
 mod operations;
 mod reboot_agent;
 mod sharing;

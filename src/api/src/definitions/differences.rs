@@ -9,7 +9,11 @@ use crate::provisioner::{Origin, ProvisionerSpec};
 /// Whether a pool is affected, given all the converted pools, and what to say then.
 type Difference = (fn(&Recipe, &[&Recipe]) -> bool, &'static str);
 
-const DIFFERENCES: [Difference; 10] = [
+const DIFFERENCES: [Difference; 11] = [
+    (
+        |it, _| spec(it).limits.iter().flat_map(|it| it.resources.get(names::CPU)).any(|limit| limit.0 == "0"),
+        "its limit of 0 CPUs is copied, so it launches nothing; remove the limit if it was meant only to stop Karpenter",
+    ),
     (
         |it, _| is_windows(it) && !states_reservations(spec(it)),
         "Windows nodes reserve 500m and 2Gi, so fewer pods may fit; kubeletConfiguration's kubeReserved and \
