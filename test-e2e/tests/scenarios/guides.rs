@@ -2,7 +2,7 @@
 
 use mullion_e2e::cloud::{CLUSTER, LINUX_ROLE, WINDOWS_ROLE};
 use mullion_e2e::prelude::*;
-use mullion_e2e::{checkout, process};
+use mullion_e2e::{built, checkout, process};
 
 /// Applies each here-document of a page, with the shell variables that the page sets.
 async fn follow(bed: &Bed, page: &str) -> Result<()> {
@@ -48,5 +48,30 @@ fn the_smoke_test_passes_and_leaves_nothing_behind() -> Result<()> {
         assert_eq!(bed.cloud.launched().len(), 3);
         assert!(bed.list("Provisioner").await?.is_empty() && bed.list("NodeTemplate").await?.is_empty());
         bed.until_empty().await
+    })
+}
+
+#[test]
+fn the_commands_of_the_task_guides_work_on_the_demos_cluster() -> Result<()> {
+    scenario(async |bed| {
+        for pool in [Pool::linux(), Pool::windows()] {
+            bed.apply(pool.provisioner(json!({"ttlSecondsAfterEmpty": 3, "budgets": [{"nodes": "100%"}]}))).await?;
+        }
+        bed.apply(App::windows("iis", BUILD_2022).replicas(0)).await?;
+        let programs = built("mullion")?.with_file_name("");
+        let path = format!("{}:{}", programs.display(), std::env::var("PATH")?);
+        for page in ["try-it", "fast-windows-pods", "ci-runners", "patching", "lower-the-bill", "find-out-why"] {
+            let text = std::fs::read_to_string(checkout().join(format!("docs/guides/{page}.md")))?;
+            for commands in text.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next()) {
+                let mut shell = process::tool("bash")?;
+                shell.args(["-ec", commands]).current_dir(checkout());
+                shell.env("PATH", &path).env("KUBECONFIG", bed.kubeconfig()).env("HOME", bed.folder());
+                let ran = tokio::time::timeout(Duration::from_secs(240), process::output(shell)).await;
+                ran.map_err(Into::into).flatten().with_context(|| format!("{page}: {commands}"))?;
+            }
+            bed.until_pools_ready().await.context(page)?;
+        }
+        bed.until("the spares are stopped", || bed.machines().iter().filter(|it| it.is_stopped()).count() >= 2).await?;
+        bed.until_running("iis", 6).await.map(drop)
     })
 }
