@@ -143,6 +143,23 @@ locals {
       },
       {
         "Action" : [
+          "ec2:StartInstances",
+          "ec2:StopInstances",
+        ],
+        "Condition" : {
+          "Null" : {
+            "aws:ResourceTag/mullion.sh/machine-uid" : "false",
+          },
+          "StringEquals" : {
+            "aws:ResourceTag/mullion.sh/cluster" : var.cluster_name,
+          },
+        },
+        "Effect" : "Allow",
+        "Resource" : "arn:${local.partition}:ec2:${local.region}:*:instance/*",
+        "Sid" : "StopAndStartOurInstances",
+      },
+      {
+        "Action" : [
           "iam:PassRole",
         ],
         "Condition" : {

@@ -380,7 +380,8 @@ spec:
                 description: >-
                   Makes this a static pool, which keeps this many nodes of its cheapest type
                   whatever pods there are. It cannot be added or removed later. Excludes `weight`,
-                  `headroom`, `consolidation.enabled` and `ttlSecondsAfterEmpty`.
+                  `headroom`, `warmPool`, `limits.surge`, `consolidation.enabled` and
+                  `ttlSecondsAfterEmpty`.
                 format: int64
                 maximum: 5000
                 minimum: 0

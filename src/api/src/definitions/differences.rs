@@ -9,7 +9,12 @@ use crate::provisioner::{Origin, ProvisionerSpec};
 /// Whether a pool is affected, given all the converted pools, and what to say then.
 type Difference = (fn(&Recipe, &[&Recipe]) -> bool, &'static str);
 
-const DIFFERENCES: [Difference; 11] = [
+const DIFFERENCES: [Difference; 12] = [
+    (
+        |it, _| spec(it).consolidates() || spec(it).replaces_drifted() || spec(it).expire_after().is_some(),
+        "a Job's pod, or one without an owner, keeps its node until it ends, unless it has the annotation \
+         cluster-autoscaler.kubernetes.io/safe-to-evict: \"true\"",
+    ),
     (
         |it, _| spec(it).limits.iter().flat_map(|it| it.resources.get(names::CPU)).any(|limit| limit.0 == "0"),
         "its limit of 0 CPUs is copied, so it launches nothing; remove the limit if it was meant only to stop Karpenter",
@@ -25,8 +30,8 @@ const DIFFERENCES: [Difference; 11] = [
     ),
     (
         |it, _| spec(it).consolidates() && spec(it).consolidation.iter().all(|it| it.minimum_saving_percent.is_none()),
-        "consolidation needs a saving of 5%, and may replace nodes with several others, spot nodes too; \
-         consolidation.minimumSavingPercent sets the threshold",
+        "consolidation needs a saving of 5% that is likely to last, and may launch several replacements, spot nodes too; \
+         consolidation.minimumSavingPercent and evictionPrice set the thresholds",
     ),
     (
         |it, _| spec(it).origin == Origin::KarpenterNodePool && spec(it).expire_after().is_some(),
@@ -53,7 +58,8 @@ const DIFFERENCES: [Difference; 11] = [
     ),
     (
         |it, _| spec(it).drain_deadline().is_some() && spec(it).replaces_drifted(),
-        "terminationGracePeriod bounds a drain, but does not start one on a drifted node that has do-not-disrupt pods",
+        "a drifted node with do-not-disrupt pods is not drained at once: it is closed to new pods, and drained when they \
+         have ended or after terminationGracePeriod",
     ),
     (
         |it, _| spec(it).repair.is_none(),

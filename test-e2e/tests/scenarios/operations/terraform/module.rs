@@ -23,7 +23,7 @@ pub fn inventory(plan: &Value) -> Result<Inventory> {
                 Some(own) => (format!("{} has its own policy", it["role"]), document(&own["policy"])?),
                 None => (format!("{} has {}", it["role"], it["policy_arn"]), Value::Null),
             },
-            "aws_iam_instance_profile" => (format!("instance profile {}", it["name"]), it["role"].clone()),
+            "aws_iam_instance_profile" => (format!("instance profile of {}", it["role"]), Value::Null),
             "aws_eks_access_entry" => {
                 (format!("access for {}", it["principal_arn"]), json!([it["cluster_name"], it["type"]]))
             }

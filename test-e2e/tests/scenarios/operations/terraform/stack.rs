@@ -24,9 +24,7 @@ pub fn inventory(mut parameters: Value) -> Result<Inventory> {
                 let trust = &it["AssumeRolePolicyDocument"];
                 (format!("role {}", it["RoleName"]), trust.as_str().map_or(Ok(trust.clone()), serde_json::from_str)?)
             }
-            "AWS::IAM::InstanceProfile" => {
-                (format!("instance profile {}", it["InstanceProfileName"]), it["Roles"].clone())
-            }
+            "AWS::IAM::InstanceProfile" => (format!("instance profile of {}", it["Roles"][0]), Value::Null),
             "AWS::EKS::AccessEntry" => {
                 (format!("access for {}", it["PrincipalArn"]), json!([it["ClusterName"], it["Type"]]))
             }
