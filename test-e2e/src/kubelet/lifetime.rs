@@ -76,7 +76,7 @@ async fn bootstrap(kubelets: &Kubelets, instance: &Instance) -> Result<Bootstrap
 /// Keeps the Node true to the instance until that is stopped or terminated. A write that fails is tried again on the next round.
 async fn serve(kubelets: &Kubelets, instance: &Instance, node: &Registration) {
     let registered = Instant::now();
-    let (mut initialised, mut advertised, mut script_ended) = (false, false, false);
+    let (mut initialised, mut advertised, mut script_ended) = (false, false, instance.starts > 0);
     let (mut reported, mut boots, mut down_since) =
         ((instance.starts == 0).then_some((Health::Ready, 0)), instance.reboots, None);
     let is_on = |(now, _): &(Instance, Behaviour)| !now.stopped && now.starts == instance.starts;

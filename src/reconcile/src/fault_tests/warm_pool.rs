@@ -97,6 +97,16 @@ fn with_a_stopped_instance(story: impl AsyncFnOnce(&Simulation)) {
 }
 
 #[test]
+fn a_started_node_waits_for_no_post_bootstrap_script() {
+    with_a_stopped_instance(async |simulation| {
+        simulation.world().cluster.runs_script = true;
+        simulation.world().cluster.replicas = 1;
+        simulation.pass(60).await;
+        assert_eq!((simulation.running(), simulation.launched_types().len()), (1, 1));
+    });
+}
+
+#[test]
 fn a_spare_that_is_being_stopped_is_not_launched_again() {
     scenario(
         |world| {

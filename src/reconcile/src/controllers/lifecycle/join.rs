@@ -23,7 +23,7 @@ const SUCCESSOR_WAIT: Duration = Duration::from_secs(2);
 pub(super) fn next(machine: &Machine, observed: &Observed, settings: &Settings, now: &Now) -> Option<Action> {
     let status = &machine.status;
     let Some(node) = observed.node else { return await_node(machine, observed, settings, now) };
-    if runs_its_script(node) && !now.has_waited(node.node.created, settings.post_bootstrap_timeout) {
+    if runs_its_script(machine, node) && !now.has_waited(node.node.created, settings.post_bootstrap_timeout) {
         let known = status.conditions.get(Stage::Registered.as_str());
         let cause =
             Cause::new("AwaitingPostBootstrapScript", "the node has not said that its postBootstrapScript is done");
@@ -66,8 +66,10 @@ pub(super) fn next(machine: &Machine, observed: &Observed, settings: &Settings, 
 }
 
 /// Whether the node is still closed, and has yet to say that its `postBootstrapScript` has ended.
-pub(super) fn runs_its_script(node: &NodeRecord) -> bool {
-    node.has_taint(names::UNREGISTERED_TAINT)
+pub(super) fn runs_its_script(machine: &Machine, node: &NodeRecord) -> bool {
+    // After a stop the kubelet registers with the same label, but user data does not run again.
+    machine.started_at().is_none()
+        && node.has_taint(names::UNREGISTERED_TAINT)
         && node.node.labels.get(names::POST_BOOTSTRAP).is_some_and(|progress| progress == "running")
 }
 

@@ -151,7 +151,7 @@ impl Lifecycle {
         let Some(action) = action else { return };
         debug!(machine = &**name, ?action, "acting");
         let node = cx.objects.node_of(machine).filter(|_| matches!(action, Action::Register { .. }));
-        if let Some(node) = node.filter(|node| join::runs_its_script(node)) {
+        if let Some(node) = node.filter(|node| join::runs_its_script(machine, node)) {
             let text = "opening the node, which has not said in time that its postBootstrapScript is done";
             cx.emit(Note::warning(node.subject(), "PostBootstrapTimedOut", text));
         }
