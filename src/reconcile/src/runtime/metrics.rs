@@ -129,6 +129,10 @@ impl Metrics {
     pub(crate) fn set_stopped_instances(&self, pools: &[(String, u32, Price)]) {
         self.replace(&self.families.stopped_instances, pools.iter().map(|it| ([&*it.0], f64::from(it.1))));
         self.replace(&self.families.stopped_hourly_price, pools.iter().map(|it| ([&*it.0], it.2.dollars())));
+        // From zero, so that the share of warm starts counts the first one too.
+        for (pool, ..) in pools {
+            ["warm", "cold"].into_iter().for_each(|kind| _ = self.families.node_starts.with([pool, kind]));
+        }
     }
 
     pub(crate) fn started(&self, provisioner: &str, kind: &str) {
