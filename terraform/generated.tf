@@ -5,7 +5,10 @@ locals {
       {
         "Action" : [
           "ec2:DescribeAvailabilityZones",
+          "ec2:DescribeCapacityReservations",
+          "ec2:DescribeFleets",
           "ec2:DescribeImages",
+          "ec2:DescribeInstanceStatus",
           "ec2:DescribeInstanceTypeOfferings",
           "ec2:DescribeInstanceTypes",
           "ec2:DescribeInstances",
@@ -56,6 +59,19 @@ locals {
       },
       {
         "Action" : [
+          "arc-zonal-shift:GetManagedResource",
+        ],
+        "Condition" : {
+          "StringEquals" : {
+            "arc-zonal-shift:ResourceIdentifier" : "arn:${local.partition}:eks:${local.region}:${local.account_id}:cluster/${var.cluster_name}",
+          },
+        },
+        "Effect" : "Allow",
+        "Resource" : "*",
+        "Sid" : "ReadZonalShifts",
+      },
+      {
+        "Action" : [
           "ec2:CreateFleet",
           "ec2:RunInstances",
         ],
@@ -63,10 +79,12 @@ locals {
         "Resource" : [
           "arn:${local.partition}:ec2:${local.region}::image/*",
           "arn:${local.partition}:ec2:${local.region}::snapshot/*",
+          "arn:${local.partition}:ec2:${local.region}:*:capacity-reservation/*",
           "arn:${local.partition}:ec2:${local.region}:*:placement-group/*",
           "arn:${local.partition}:ec2:${local.region}:*:security-group/*",
           "arn:${local.partition}:ec2:${local.region}:*:subnet/*",
           "arn:${local.partition}:ec2:${local.region}:*:spot-instances-request/*",
+          "arn:${local.partition}:license-manager:${local.region}:*:license-configuration:*",
         ],
         "Sid" : "LaunchWith",
       },
@@ -181,11 +199,27 @@ locals {
       {
         "Action" : [
           "iam:GetInstanceProfile",
-          "iam:ListInstanceProfiles",
         ],
         "Effect" : "Allow",
         "Resource" : "arn:${local.partition}:iam::${local.account_id}:instance-profile/*",
         "Sid" : "ReadInstanceProfiles",
+      },
+      {
+        "Action" : [
+          "iam:ListInstanceProfiles",
+        ],
+        "Effect" : "Allow",
+        "Resource" : "*",
+        "Sid" : "ListInstanceProfiles",
+      },
+      {
+        "Action" : [
+          "iam:ListAttachedRolePolicies",
+          "iam:ListRolePolicies",
+        ],
+        "Effect" : "Allow",
+        "Resource" : "arn:${local.partition}:iam::${local.account_id}:role/*",
+        "Sid" : "ListPoliciesOfRoles",
       },
       {
         "Action" : [

@@ -3,7 +3,11 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  {{- with .Values.commonLabels }}
+  labels: {{ toJson . }}
+  {{- end }}
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
   name: awsnodetemplates.karpenter.k8s.aws
 spec:
@@ -189,6 +193,28 @@ spec:
                   type: object
                 maxItems: 30
                 type: array
+              connectionTracking:
+                description: "After how many idle seconds security groups forget a connection, on the interfaces that an instance is launched with. Needs a Nitro type. Default: EC2's."
+                properties:
+                  tcpEstablishedTimeout:
+                    description: For an established TCP connection.
+                    format: int32
+                    maximum: 432000
+                    minimum: 60
+                    type: integer
+                  udpStreamTimeout:
+                    description: For a UDP flow that has seen more than one request and reply.
+                    format: int32
+                    maximum: 180
+                    minimum: 60
+                    type: integer
+                  udpTimeout:
+                    description: For any other UDP flow.
+                    format: int32
+                    maximum: 60
+                    minimum: 30
+                    type: integer
+                type: object
               context:
                 description: Handed to CreateFleet as its `Context`.
                 type: string
@@ -310,6 +336,13 @@ spec:
                 enum:
                 - RAID0
                 type: string
+              ipPrefixCount:
+                description: >-
+                  How many address prefixes the first interface gets at launch. Needs a Nitro
+                  type. Changing it replaces no node.
+                format: int32
+                minimum: 0
+                type: integer
               kind:
                 description: Accepted so that Karpenter's manifests carry over. It has no effect.
                 type: string
@@ -362,6 +395,34 @@ spec:
                     - optional
                     type: string
                 type: object
+              networkInterfaces:
+                description: "The interfaces to launch with, among them an ordinary one at card 0, device 0. Default: that one alone. Types that cannot have them are not launched."
+                items:
+                  description: A network interface that an instance is launched with.
+                  properties:
+                    deviceIndex:
+                      description: The interface's place on that card, from 0.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    interfaceType:
+                      description: What kind of interface it is.
+                      enum:
+                      - interface
+                      - efa-only
+                      type: string
+                    networkCardIndex:
+                      description: The network card, from 0.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                  required:
+                  - deviceIndex
+                  - interfaceType
+                  - networkCardIndex
+                  type: object
+                maxItems: 150
+                type: array
               optimizeCpus:
                 description: >-
                   Lets the planner launch an on-demand Windows type with fewer active vCPUs, for
@@ -373,6 +434,20 @@ spec:
                 - linux
                 - windows
                 type: string
+              placementGroupSelector:
+                description: >-
+                  The placement group to launch in. For a group of the strategy `cluster`, also
+                  require one zone in the Provisioner.
+                properties:
+                  id:
+                    description: >-
+                      The group's id. Nodes then have it as the label
+                      `karpenter.k8s.aws/placement-group-id`.
+                    type: string
+                  name:
+                    description: The group's name.
+                    type: string
+                type: object
               postBootstrapScript:
                 description: "A script that runs after the bootstrap, and that pods wait for: PowerShell on Windows, shell on Linux. Not for Bottlerocket or `Custom`."
                 type: string

@@ -2,7 +2,11 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  {{- with .Values.commonLabels }}
+  labels: {{ toJson . }}
+  {{- end }}
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
   name: commitments.mullion.sh
 spec:

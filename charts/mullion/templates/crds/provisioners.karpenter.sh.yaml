@@ -3,7 +3,11 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  {{- with .Values.commonLabels }}
+  labels: {{ toJson . }}
+  {{- end }}
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
   name: provisioners.karpenter.sh
 spec:
@@ -118,7 +122,7 @@ spec:
                     description: >-
                       What one eviction is taken to cost, in US dollars. A move must save that much
                       for each pod that it evicts, within the time that its saving is likely to last.
-                      Default 0.02 on Linux, 0.10 on Windows.
+                      Default 0.07 on Linux, 0.12 on Windows.
                     pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                     x-kubernetes-int-or-string: true
                   minimumSavingPercent:
@@ -193,6 +197,11 @@ spec:
                   type: object
                 maxItems: 50
                 type: array
+              karpenterLabels:
+                description: "Labels of Karpenter's to put on every node, for workloads that select on them: `karpenter.sh/registered`, `karpenter.sh/initialized`, `karpenter.k8s.aws/ec2nodeclass`, `karpenter.sh/nodepool` or `karpenter.sh/provisioner-name`. List one of the last two only when Karpenter has no pool of this name."
+                items:
+                  type: string
+                type: array
               kubeletConfiguration:
                 description: Kubelet settings. The same numbers are used to plan and to start the kubelet.
                 properties:
@@ -234,6 +243,12 @@ spec:
                       type: string
                     description: How long each soft threshold may be crossed.
                     type: object
+                  extra:
+                    description: >-
+                      Other fields of the kubelet's configuration file, such as
+                      `serializeImagePulls`. Only for `AL2023`.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   imageGCHighThresholdPercent:
                     description: The disk use at which unused images are removed.
                     format: int32
@@ -465,6 +480,28 @@ spec:
                       type: object
                     maxItems: 30
                     type: array
+                  connectionTracking:
+                    description: "After how many idle seconds security groups forget a connection, on the interfaces that an instance is launched with. Needs a Nitro type. Default: EC2's."
+                    properties:
+                      tcpEstablishedTimeout:
+                        description: For an established TCP connection.
+                        format: int32
+                        maximum: 432000
+                        minimum: 60
+                        type: integer
+                      udpStreamTimeout:
+                        description: For a UDP flow that has seen more than one request and reply.
+                        format: int32
+                        maximum: 180
+                        minimum: 60
+                        type: integer
+                      udpTimeout:
+                        description: For any other UDP flow.
+                        format: int32
+                        maximum: 60
+                        minimum: 30
+                        type: integer
+                    type: object
                   context:
                     description: Handed to CreateFleet as its `Context`.
                     type: string
@@ -586,6 +623,13 @@ spec:
                     enum:
                     - RAID0
                     type: string
+                  ipPrefixCount:
+                    description: >-
+                      How many address prefixes the first interface gets at launch. Needs a Nitro
+                      type. Changing it replaces no node.
+                    format: int32
+                    minimum: 0
+                    type: integer
                   kind:
                     description: Accepted so that Karpenter's manifests carry over. It has no effect.
                     type: string
@@ -638,6 +682,34 @@ spec:
                         - optional
                         type: string
                     type: object
+                  networkInterfaces:
+                    description: "The interfaces to launch with, among them an ordinary one at card 0, device 0. Default: that one alone. Types that cannot have them are not launched."
+                    items:
+                      description: A network interface that an instance is launched with.
+                      properties:
+                        deviceIndex:
+                          description: The interface's place on that card, from 0.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        interfaceType:
+                          description: What kind of interface it is.
+                          enum:
+                          - interface
+                          - efa-only
+                          type: string
+                        networkCardIndex:
+                          description: The network card, from 0.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                      required:
+                      - deviceIndex
+                      - interfaceType
+                      - networkCardIndex
+                      type: object
+                    maxItems: 150
+                    type: array
                   optimizeCpus:
                     description: >-
                       Lets the planner launch an on-demand Windows type with fewer active vCPUs, for
@@ -649,6 +721,20 @@ spec:
                     - linux
                     - windows
                     type: string
+                  placementGroupSelector:
+                    description: >-
+                      The placement group to launch in. For a group of the strategy `cluster`, also
+                      require one zone in the Provisioner.
+                    properties:
+                      id:
+                        description: >-
+                          The group's id. Nodes then have it as the label
+                          `karpenter.k8s.aws/placement-group-id`.
+                        type: string
+                      name:
+                        description: The group's name.
+                        type: string
+                    type: object
                   postBootstrapScript:
                     description: "A script that runs after the bootstrap, and that pods wait for: PowerShell on Windows, shell on Linux. Not for Bottlerocket or `Custom`."
                     type: string
@@ -793,6 +879,16 @@ spec:
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                     type: string
                 type: object
+              replicas:
+                description: >-
+                  Makes this a static pool, which keeps this many nodes of its cheapest type
+                  whatever pods there are. It cannot be added or removed later. Excludes `weight`,
+                  `headroom`, `warmPool`, `limits.surge`, `consolidation.enabled` and
+                  `ttlSecondsAfterEmpty`.
+                format: int64
+                maximum: 5000
+                minimum: 0
+                type: integer
               requirements:
                 description: "What a node's labels must satisfy. Unless named here or in `labels`: the OS is the template's, the architecture `amd64`, the capacity `on-demand`, and the types those of categories c, m and r from generation 3."
                 items:
@@ -1001,6 +1097,8 @@ spec:
             x-kubernetes-validations:
             - message: ttlSecondsAfterEmpty cannot be given together with consolidation.enabled
               rule: "!has(self.ttlSecondsAfterEmpty) || !has(self.consolidation) || !self.consolidation.enabled"
+            - message: "replicas cannot be added or removed: create another Provisioner"
+              rule: has(self.replicas) == has(oldSelf.replicas)
             - message: exactly one of provider and providerRef is required
               rule: has(self.provider) != has(self.providerRef)
           status:
@@ -1241,5 +1339,8 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.nodes
       status: {}
 {{- end }}
