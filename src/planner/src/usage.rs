@@ -3,7 +3,10 @@
 
 use mullion_model::NodeState;
 
-use crate::{cluster::Cluster, vector::Vector};
+use crate::{
+    cluster::{Cluster, Seat},
+    vector::Vector,
+};
 
 /// A node that is short of another resource than the pool's scarcest gets the pods that need less of it.
 const LENIENCY: f64 = 1.15;
@@ -30,10 +33,11 @@ impl Usage {
         let unused = Self { demand: zero.clone(), pods: 0, scarce: 0, room: 0.0, cost: 0 };
         let mut pools = vec![(unused, zero.clone()); targets.offers.pools.len()];
         let ours = |node: usize| targets.node_pools[node].filter(|_| targets.nodes[node].state != NodeState::Leaving);
+        let is_workload = |seat: &&Seat| index.members[seat.member].pod.is_movable() && !index.is_headroom(seat.member);
         let mut nodes = Vec::new();
         for (id, pool) in (0..targets.nodes.len()).filter_map(|id| Some((id, ours(id)?))) {
             let ((usage, total), host, mut used) = (&mut pools[pool], &cluster.hosts[id], zero.clone());
-            for seat in cluster.guests(id).filter(|seat| !index.is_headroom(seat.member)) {
+            for seat in host.seats.iter().filter(is_workload) {
                 used.add(&index.class_of(seat.member).need, 1);
                 usage.pods += 1;
             }

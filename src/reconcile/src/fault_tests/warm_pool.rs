@@ -1,6 +1,9 @@
 //! Warm pools survive a fault at any point: no instance is leaked, doubled, stopped under a pod or left running unused.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
 use super::crashes::{FLAGS, for_each, seeds};
 use super::faults::{Fault, Faults};
@@ -41,12 +44,23 @@ impl Simulation {
     }
 }
 
+/// Two leaders call off each other's moves, so no node is stopped unless one of them pauses.
+async fn lead_now_and_then(simulation: Simulation) {
+    for seconds in (5..20).cycle() {
+        let leader = simulation.start_controller(FLAGS);
+        sleep(Duration::from_secs(seconds)).await;
+        leader.abort();
+        sleep(Duration::from_secs(3)).await;
+    }
+}
+
 /// A pod comes and goes twice, and then the Provisioner is deleted. Returns how many instances there have been.
 async fn story(simulation: &Simulation, pool: Value, second_leader: bool) -> usize {
     let has_spares = pool == with_a_spare();
     simulation.world().add_pool("windows", pool, json!({}));
-    for _ in 0..=usize::from(second_leader) {
-        simulation.start_controller(FLAGS);
+    simulation.start_controller(FLAGS);
+    if second_leader {
+        tokio::spawn(lead_now_and_then(simulation.clone()));
     }
     for replicas in [0, 1, 0, 1, 0] {
         simulation.scale(replicas).await;
