@@ -29,6 +29,15 @@ resource "aws_iam_role" "node" {
   }
 }
 
+# For clusters without a route to IAM, where the controller cannot make its own.
+resource "aws_iam_instance_profile" "node" {
+  for_each = aws_iam_role.node
+
+  name = each.value.name
+  role = each.value.name
+  tags = var.tags
+}
+
 resource "aws_iam_role_policy_attachment" "node" {
   for_each = { for pair in local.node_policies : join("/", pair) => pair }
 

@@ -13,6 +13,16 @@ output "windows_node_role" {
   value       = aws_iam_role.node["windows"].name
 }
 
+output "linux_instance_profile" {
+  description = "The instanceProfile of a Linux NodeTemplate, in place of its role."
+  value       = aws_iam_instance_profile.node["linux"].name
+}
+
+output "windows_instance_profile" {
+  description = "The instanceProfile of a Windows NodeTemplate, in place of its role."
+  value       = aws_iam_instance_profile.node["windows"].name
+}
+
 output "interruption_queue" {
   description = "The chart's settings.interruptionQueue."
   value       = aws_sqs_queue.interruptions.name
