@@ -14,6 +14,8 @@ use crate::object::Subject;
 pub(crate) enum Change {
     /// A pod has begun to need a place.
     PodPending,
+    /// kube-scheduler has refused a DaemonSet's pod.
+    DaemonPodStuck,
     /// A pod has been bound to a node.
     PodBound,
     /// The Machine with this name has changed, come or gone. This is how it was.

@@ -227,6 +227,8 @@ impl Objects {
             } else if has_become(|record| record.pod.node.is_some()) {
                 applied.bound = Some(key);
                 Change::PodBound
+            } else if has_become(PodRecord::is_stuck_daemon) {
+                Change::DaemonPodStuck
             } else {
                 Change::Other
             });

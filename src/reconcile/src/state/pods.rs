@@ -84,6 +84,11 @@ impl PodRecord {
         refused && !self.passed_over && pod.node.is_none() && pod.reserved.is_none() && pod.is_movable()
     }
 
+    /// Whether it is a DaemonSet's pod that kube-scheduler has refused. No launch can help it.
+    pub(crate) fn is_stuck_daemon(&self) -> bool {
+        self.pod.kind == PodKind::Daemon && self.unschedulable
+    }
+
     pub(crate) fn reference(&self, key: &Arc<str>) -> PodRef {
         PodRef { key: key.clone(), uid: self.uid.clone(), has_tolerations: self.has_tolerations }
     }

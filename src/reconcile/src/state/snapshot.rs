@@ -110,7 +110,7 @@ fn pods(state: &State, nominations: &Nominations) -> Vec<Arc<Pod>> {
         // A pod that preempts others holds its room while they stop.
         let preempts = || pod.reserved.as_ref().is_some_and(|node| objects.nodes.get(node).is_some());
         // It gets no node, but it shows how large its DaemonSet's pods are, and may deserve a warning.
-        let is_stuck_daemon = pod.kind == PodKind::Daemon && record.unschedulable;
+        let is_stuck_daemon = record.is_stuck_daemon();
         if !(pod.node.is_some() || record.needs_place() || machine.is_some() || preempts() || is_stuck_daemon) {
             return None;
         }

@@ -59,7 +59,7 @@ pub(super) struct Disruption {
 
 impl Controller for Disruption {
     fn on_change(&mut self, change: &Change, _: &mut Context) {
-        self.has_new_workloads |= matches!(change, Change::PodPending | Change::Pools);
+        self.has_new_workloads |= matches!(change, Change::PodPending | Change::DaemonPodStuck | Change::Pools);
         self.fruitless.take_if(|_| matches!(change, Change::Revised | Change::Pools));
     }
 
