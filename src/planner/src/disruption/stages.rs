@@ -41,7 +41,9 @@ impl Pass<'_, '_, '_> {
         for node in self.candidates().filter(|node| self.node(*node).queued).collect::<Vec<_>>() {
             let Some((id, pool)) = self.pool(node) else { continue };
             self.settled[node] = true;
-            let is_unwanted = pool.disruption.consolidation.is_none() || self.restraints.is_protected(node);
+            // A PodDisruptionBudget is only waited for, since the stage before may have used it up.
+            let is_held = self.restraints.hold(node).is_some() || self.node(node).protected_by().is_some();
+            let is_unwanted = pool.disruption.consolidation.is_none() || is_held;
             if is_unwanted || self.opt_out(node).or_else(|| self.sole_replica(node)).is_some() {
                 self.dequeued.push(node);
                 continue;

@@ -25,6 +25,16 @@ fn a_later_stage_is_dropped_if_its_pods_no_longer_fit() {
     assert_eq!((merging(3).disruptions.len(), merging(3).dequeued.len()), (0, 1));
 }
 
+#[test]
+fn a_later_stage_waits_for_a_pod_budget_that_the_stage_before_has_used_up() {
+    let queued = thrifty().node("c5.large").with(|node| node.queued = true);
+    let cluster = cluster([thrifty()]).node(queued).node(thrifty().node("m5.xlarge").named("new").quiet_for(0));
+    let web = pod("web").cpu(1200);
+    let cluster = cluster.pod(web.clone().on("node")).pod(web.on("new")).pod_budget("web", "web", 0);
+    let plan = mullion_planner::disrupt(&cluster.0);
+    assert_eq!((plan.disruptions.len(), plan.dequeued.len()), (0, 0));
+}
+
 fn full(change: impl FnOnce(&mut Pool)) -> Cluster {
     let pool = linux().types(&["m5.large"]).limit(CPU, 4000).budget(Allowance::Nodes(2)).with(change);
     cluster([pool.clone()]).fleet(2, pool.node("m5.large").drifted(), pod("web").cpu(1500))
