@@ -94,11 +94,11 @@ impl Pass<'_, '_, '_> {
             match self.restraints.against(index, &[node], reason) {
                 Some(objection) if self.restraints.is_stuck(node) => self.warn(node, BLOCKED, blocked(&objection)),
                 Some(objection) => self.wait(node, blocked(&objection) + &closure),
-                None => {
-                    if let Err(objection) = self.replace(node, reason, &message) {
-                        self.warn(node, BLOCKED, blocked(&objection));
-                    }
-                }
+                None => match self.replace(node, reason, &message) {
+                    Ok(()) => {}
+                    Err(objection) if self.awaits_room(node) => self.wait(node, blocked(&objection)),
+                    Err(objection) => self.warn(node, BLOCKED, blocked(&objection)),
+                },
             }
         }
         let goes =
@@ -131,7 +131,8 @@ impl Pass<'_, '_, '_> {
     fn replace(&mut self, node: usize, reason: Reason, message: &str) -> Result<(), String> {
         let chosen = self.try_with_surge(&[node], Effort::Thorough, true).or_else(|why| {
             let why = why.unwrap_or_default();
-            self.drain_first(node).map_err(|advice| advice.map_or(why.clone(), |advice| format!("{why}; {advice}")))
+            self.drain_first(node, reason)
+                .map_err(|advice| advice.map_or(why.clone(), |advice| format!("{why}; {advice}")))
         })?;
         let build = self.node(node).labels.get(names::WINDOWS_BUILD);
         let has_build = |shape: &Shape| shape.platform.windows_build.as_deref() == build.map(String::as_str);

@@ -1,6 +1,6 @@
 //! Moves in a pool whose limits have no room for a node and its replacement together.
 
-use mullion_model::NodeState;
+use mullion_model::{DisruptionReason, NodeState};
 
 use super::{Move, Pass};
 use crate::pack::Effort;
@@ -32,12 +32,11 @@ impl Pass<'_, '_, '_> {
 
     /// A move whose replacements are launched only when the node has gone. Otherwise what stands in the way, if the
     /// limits are the cause.
-    pub(super) fn drain_first(&mut self, node: usize) -> Result<Move, Option<&'static str>> {
+    pub(super) fn drain_first(&mut self, node: usize, reason: DisruptionReason) -> Result<Move, Option<&'static str>> {
         let (id, pool) = self.pool(node).filter(|(_, pool)| pool.disruption.may_drain_first).ok_or(None)?;
-        // Limits that another move has filled will soon have room again.
-        let is_busy =
-            self.nodes_of(id).any(|it| !self.cluster.hosts[it].present || self.node(it).state == NodeState::Booting);
-        if self.cluster.ledger.quotas[id].is_empty() || is_busy {
+        // Only a replacement that the move itself launched can be seen to ask for a reboot again, which ends a loop.
+        let could_loop = reason == DisruptionReason::RebootRequired;
+        if self.cluster.ledger.quotas[id].is_empty() || self.awaits_room(node) || could_loop {
             return Err(None);
         }
         let chosen = self.try_without(&[node], &[node], Effort::Thorough).ok_or(None)?;
@@ -48,6 +47,13 @@ impl Pass<'_, '_, '_> {
             return Err(Some("its pods need their new node before it goes, so set limits.surge"));
         }
         Ok(Move { drains_first: true, ..chosen })
+    }
+
+    /// Whether the node's pool has limits that another move may have filled, and that will soon have room again.
+    pub(super) fn awaits_room(&self, node: usize) -> bool {
+        let is_moving = |it: usize| !self.cluster.hosts[it].present || self.node(it).state == NodeState::Booting;
+        let limited = self.pool(node).filter(|(id, _)| !self.cluster.ledger.quotas[*id].is_empty());
+        limited.is_some_and(|(id, _)| self.nodes_of(id).any(is_moving))
     }
 
     /// Tries a removal as if the `going` nodes no longer counted against their limits.
