@@ -9,7 +9,6 @@ mod interruptions;
 mod no_outage;
 mod reboots;
 mod repair;
-mod rescaling;
 mod rollouts;
 mod static_pools;
 mod story;

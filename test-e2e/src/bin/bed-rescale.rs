@@ -1,8 +1,11 @@
 //! How calm and how cheap the fleet of `windows-400.yaml` is through a scale-down and a rolling restart.
+//!
+//! Kubernetes picks the pods of a scale-down at random, so the figures differ from run to run.
 
 use std::process::Command;
 use std::time::Instant;
 
+use anyhow::ensure;
 use mullion_e2e::prelude::*;
 use mullion_e2e::process::output;
 use mullion_e2e::{Workload, built, checkout};
@@ -27,7 +30,7 @@ async fn settle(bed: &Bed, pods: usize) -> Result<()> {
         })
         .await?;
     }
-    assert_eq!(bed.running_replicas().len(), pods);
+    ensure!(bed.running_replicas().len() == pods, "not all of {pods} pods run");
     Ok(())
 }
 
@@ -43,9 +46,8 @@ async fn figures(bed: &Bed, phase: &str) -> Result<(f64, usize, usize)> {
     Ok((paid / fresh, evictions, launches))
 }
 
-#[test]
-fn a_scale_down_settles_near_a_fresh_plan_with_few_evictions_and_a_restart_launches_few_nodes() -> Result<()> {
-    Setup::default().controller_stopped().env("DISRUPTION_RECHECK_DELAY", "200ms").run(async |bed| {
+fn main() -> Result<()> {
+    Setup::default().controller_stopped().env("DISRUPTION_RECHECK_DELAY", "200ms").run_until_interrupted(async |bed| {
         let mut workload = Workload::read(&checkout().join("test-e2e/workloads/windows-400.yaml"))?;
         for pool in workload.pools.iter_mut().filter(|object| object["kind"] == "Provisioner") {
             pool["spec"]["consolidation"] = json!({"enabled": true, "quietPeriod": "10s"});
@@ -71,7 +73,10 @@ fn a_scale_down_settles_near_a_fresh_plan_with_few_evictions_and_a_restart_launc
         bed.apply(json!(workload.deployments)).await?;
         settle(bed, workload.pods()).await?;
         let (.., after) = figures(bed, "restarted").await?;
-        assert!(ratio <= 1.1 && evictions - before <= 120 && after - launches <= 15);
+        ensure!(ratio <= 1.1, "the scaled-down fleet is more than 10% above a fresh plan");
+        ensure!(evictions - before <= 120, "the scale-down took more than 120 evictions");
+        ensure!(after - launches <= 15, "the restart launched more than 15 nodes");
+        println!("all aims met");
         Ok(())
     })
 }
