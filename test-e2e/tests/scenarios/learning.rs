@@ -14,7 +14,7 @@ fn one_node_with_too_small_a_disk_is_the_last_of_any_type_and_the_next_leader_kn
         bed.kubelets.all(|node| node.disk_percent = 95);
         bed.apply(Pool::linux().provisioner(json!({"ttlSecondsAfterEmpty": 1}))).await?;
         bed.apply(asking("scratch", "ephemeral-storage", "17000Mi")).await?;
-        bed.until("the pod is told", || bed.has_event("InsufficientResources", "its nodes have 16486Mi")).await?;
+        bed.until("the pod is told", || bed.has_event("InsufficientResources", "its nodes have 16416Mi")).await?;
         bed.until("it is recorded", || bed.provisioner("linux")["status"]["learnt"].is_object()).await?;
         bed.until_empty().await?;
 

@@ -18,8 +18,8 @@ const LOAD: [(u64, &str, Option<u32>); 7] = [
     (25, "batch", Some(8)),
     (25, "web", Some(24)),
     (55, "batch", Some(0)),
-    (105, "web", None),
-    (150, "batch", Some(0)),
+    (115, "web", None),
+    (140, "batch", Some(0)),
 ];
 
 async fn simulate(folder: &Path, arguments: &[&str]) -> Result<Value> {
@@ -37,13 +37,18 @@ fn save(folder: &Path, manifests: &[&dyn Manifest]) -> Result<()> {
 #[test]
 fn node_hours_and_evictions_agree_with_the_bed_within_15_percent() -> Result<()> {
     Setup::default().stock_timings().run(async |bed| {
-        let policy = json!({"consolidation": {"enabled": true, "quietPeriod": "15s"}, "budgets": [{"nodes": "100%"}]});
+        // At the default price these moves only just pay, so that a second's difference would decide them.
+        let consolidation = json!({"enabled": true, "quietPeriod": "10s", "evictionPrice": "0.01"});
+        let policy = json!({"consolidation": consolidation, "budgets": [{"nodes": "100%"}]});
         let pool = Pool::linux().types(&["m5.xlarge"]).provisioner(policy);
         // The bed's pods start and stop at once.
         let app = |name, cpu| {
             App::linux(name).replicas(0).requests(cpu, "1Gi").pod(json!({"terminationGracePeriodSeconds": 0}))
         };
-        let manifests: [&dyn Manifest; 3] = [&pool, &app("batch", "2"), &app("web", "600m").max_unavailable(6)];
+        // A surge pod would get a node or not, as its predecessor stops within the batch or just after it.
+        let mut web = app("web", "600m").max_unavailable(6).objects()?;
+        web[1]["spec"]["strategy"] = json!({"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 6}});
+        let manifests: [&dyn Manifest; 3] = [&pool, &app("batch", "2"), &json!(web)];
         bed.kubelets.all(|node| node.boot = BOOT);
         for manifest in manifests {
             bed.apply(manifest).await?;

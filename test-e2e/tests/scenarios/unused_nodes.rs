@@ -2,20 +2,24 @@
 
 use mullion_e2e::prelude::*;
 
+pub async fn cordon_linux_nodes_as_they_join(bed: &Bed) -> Result<()> {
+    bed.apply(json!([
+        {"apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": "MutatingAdmissionPolicy", "metadata": {"name": "cordon"},
+         "spec": {
+            "matchConstraints": {"resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["nodes"]}]},
+            "reinvocationPolicy": "Never",
+            "mutations": [{"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": "Object{spec: Object.spec{unschedulable: true}}"}}],
+         }},
+        {"apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": "MutatingAdmissionPolicyBinding", "metadata": {"name": "cordon"},
+         "spec": {"policyName": "cordon", "matchResources": {"objectSelector": {"matchLabels": {names::OS: "linux"}}}}},
+    ]))
+    .await
+}
+
 #[test]
 fn nodes_that_are_cordoned_as_they_join_end_in_a_back_off_with_the_cause() -> Result<()> {
     scenario(async |bed| {
-        bed.apply(json!([
-            {"apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": "MutatingAdmissionPolicy", "metadata": {"name": "cordon"},
-             "spec": {
-                "matchConstraints": {"resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["nodes"]}]},
-                "reinvocationPolicy": "Never",
-                "mutations": [{"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": "Object{spec: Object.spec{unschedulable: true}}"}}],
-             }},
-            {"apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": "MutatingAdmissionPolicyBinding", "metadata": {"name": "cordon"},
-             "spec": {"policyName": "cordon"}},
-        ]))
-        .await?;
+        cordon_linux_nodes_as_they_join(bed).await?;
         bed.apply(Pool::linux()).await?;
         bed.apply(App::linux("web")).await?;
         bed.until("the pod is told why it waits", || bed.has_event("BackingOff", "something has cordoned it")).await?;

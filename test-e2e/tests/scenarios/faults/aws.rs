@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use mullion_e2e::cloud::WINDOWS_ROLE;
 use mullion_e2e::prelude::*;
 
 /// Asks for one more node, and waits until `failures` more launches have gone wrong.
@@ -90,11 +91,14 @@ fn a_launch_that_meets_a_quota_or_no_capacity_is_planned_again_elsewhere_at_once
 }
 
 #[test]
-fn an_idle_cluster_calls_only_to_list_its_instances_and_no_log_holds_a_secret() -> Result<()> {
+fn an_idle_cluster_asks_only_after_its_instances_and_zones_and_no_log_holds_a_secret() -> Result<()> {
     const SECRETS: [&str; 3] = ["a-secret-key", "a-session-token", "a-password-in-user-data"];
     let setup = Setup::default().env("DISCOVERY_TTL", "1h").env("LOG_LEVEL", "trace");
     setup.env("AWS_SECRET_ACCESS_KEY", SECRETS[0]).env("AWS_SESSION_TOKEN", SECRETS[1]).run(async |bed| {
-        bed.apply(Pool::windows().template(json!({"userData": format!("$password = '{}'", SECRETS[2])}))).await?;
+        // With a role, the controller makes an instance profile, and so looks for unused ones.
+        let user_data = format!("$password = '{}'", SECRETS[2]);
+        let template = json!({"instanceProfile": null, "role": WINDOWS_ROLE, "userData": user_data});
+        bed.apply(Pool::windows().template(template)).await?;
         bed.apply(App::windows("iis", BUILD_2022)).await?;
         bed.until_running("iis", 1).await?;
 
@@ -111,7 +115,7 @@ fn an_idle_cluster_calls_only_to_list_its_instances_and_no_log_holds_a_secret() 
         bed.until("instances have been listed three times", || since("DescribeInstances", idle_since).count() >= 3)
             .await?;
         let actions: BTreeSet<_> = since("*", idle_since).map(|call| call.action).collect();
-        assert_eq!(actions, ["DescribeInstances".to_owned()].into());
+        assert_eq!(Vec::from_iter(actions), ["DescribeAvailabilityZones", "DescribeInstances", "GetManagedResource"]);
 
         let log = bed.controller.log();
         let user_data = BASE64_STANDARD.encode(bed.cloud.launched()[0].user_data());

@@ -22,7 +22,7 @@ fn the_packaged_chart_upgrades_its_crds_confines_the_controller_and_uninstalls_w
         bed.eventually("the right to patch pods has gone", async || Ok(!may(bed, "patch", "pods").await)).await?;
 
         bed.controller.terminate().await?;
-        bed.helm(&["uninstall", RELEASE]).await?;
+        bed.helm(&["uninstall", RELEASE, "--wait"]).await?;
         bed.holds("the node runs on", 2, || bed.machines().len() == 1 && bed.running("iis").len() == 1).await?;
 
         bed.install_chart(&package, &[]).await?;

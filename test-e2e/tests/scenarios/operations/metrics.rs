@@ -6,6 +6,7 @@ use mullion_e2e::process::{Port, Process, tool};
 use serde_json::Value;
 
 use super::read;
+use crate::unused_nodes::cordon_linux_nodes_as_they_join;
 
 fn metric_names(text: &str) -> BTreeSet<&str> {
     let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
@@ -73,12 +74,10 @@ fn every_metric_that_is_named_is_exported_and_the_alerts_and_the_dashboard_evalu
         bed.apply(App::windows("huge", BUILD_2022).requests("9000", "1Gi")).await?;
         let pod = bed.until_running("iis", 1).await?.remove(0);
         bed.cloud.notify(bed.node_of(&pod)?.name(), Notice::SpotWarning)?;
-        bed.kubelets.rule(|instance, node| {
-            node.joins = instance.tag(names::PROVISIONER) != Some("linux");
-            node.memory_mib = (instance.tag(names::PROVISIONER) == Some("small")).then_some(3000);
-        });
-        bed.apply(Pool::new("small", "AL2023").types(&["m5.large"])).await?;
-        bed.apply(App::linux("misfit").requests("1", "5Gi").select(names::PROVISIONER, "small")).await?;
+        bed.kubelets.rule(|instance, node| node.joins = instance.tag(names::PROVISIONER) != Some("linux"));
+        cordon_linux_nodes_as_they_join(bed).await?;
+        bed.apply(Pool::new("cordoned", "AL2023")).await?;
+        bed.apply(App::linux("misfit").select(names::PROVISIONER, "cordoned")).await?;
         bed.apply(Pool::linux().template(json!({"registrationTimeout": "1s"}))).await?;
         bed.apply(App::linux("web").select(names::PROVISIONER, "linux")).await?;
         bed.until("a node is blocked", || bed.has_event("DisruptionBlocked", "")).await?;

@@ -10,8 +10,8 @@ fn a_small_pool_merges_in_stages_and_a_pool_at_its_limit_still_rolls() -> Result
     setup().run(async |bed| {
         tokio::try_join!(
             merge_in_stages(Story::new(bed, "stages", BUILD_2022)),
-            roll_at_the_limit(Story::new(bed, "full", LINUX), Value::Null, 2),
-            roll_at_the_limit(Story::new(bed, "surge", LINUX), json!(1), 3),
+            roll_at_the_limit(Story::new(bed, "full", LINUX), json!({"nodes": 2}), 2),
+            roll_at_the_limit(Story::new(bed, "surge", LINUX), json!({"nodes": 2, "surge": 1}), 3),
         )?;
         let warnings: Vec<_> = bed.events("").into_iter().filter(|it| it.type_.as_deref() == Some("Warning")).collect();
         let ours = warnings.iter().find(|it| it.reason.as_deref().is_some_and(|reason| reason.ends_with("Blocked")));
@@ -32,9 +32,8 @@ async fn merge_in_stages(story: Story<'_>) -> Result<()> {
     Ok(())
 }
 
-async fn roll_at_the_limit(story: Story<'_>, surge: Value, most: usize) -> Result<()> {
-    let pool = json!({"limits": {"nodes": 2, "surge": surge}});
-    let old = story.begin_with_nodes(pool, 2).await?;
+async fn roll_at_the_limit(story: Story<'_>, limits: Value, most: usize) -> Result<()> {
+    let old = story.begin_with_nodes(json!({"limits": limits}), 2).await?;
     story.set(json!({"labels": {"tier": "gold"}})).await?;
     let status = || story.bed.provisioner(&story.name)["status"].take();
     story.until("the status counts the outdated nodes", || status()["outdatedNodes"] == 2).await?;

@@ -6,10 +6,11 @@ use serde_json::Value;
 use super::setup;
 use super::story::{LINUX, Story};
 
-/// Switches consolidation on, with these types to choose from.
+/// Switches consolidation on, with these types to choose from. Evictions are cheap, since a new controller takes no saving
+/// to last long.
 pub(super) fn consolidating(types: &[&str]) -> Value {
     json!({
-        "consolidation": {"enabled": true, "quietPeriod": "1s"},
+        "consolidation": {"enabled": true, "quietPeriod": "1s", "evictionPrice": "0.01"},
         "budgets": [{"nodes": "100%"}],
         "requirements": [{"key": names::INSTANCE_TYPE, "operator": "In", "values": types}],
     })

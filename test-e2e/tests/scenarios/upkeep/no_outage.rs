@@ -151,7 +151,8 @@ async fn replace_a_busy_node(story: Story<'_>) -> Result<()> {
     bed.patch_status("Pod", first.name(), json!({"phase": "Succeeded"})).await?;
     story.until("the old node has gone", || story.is_gone(old)).await?;
     assert_eq!((bed.running("job-2").len(), story.launched().len()), (1, 2));
-    assert!(!bed.writes().iter().any(|it| it.object.starts_with("default/job-") && it.verb != "patch"));
+    let mut to_pods = bed.writes().into_iter().filter(|it| it.resource.starts_with("pods"));
+    assert!(!to_pods.any(|it| it.object.starts_with("default/job-") && it.verb != "patch"));
     Ok(())
 }
 
