@@ -26,7 +26,8 @@ impl Pass<'_, '_, '_> {
             chosen.launched = make_roomy(self.cluster, planned, self.outlook.usage(id), budget);
             chosen.after = self.cost_of(&chosen.launched);
         }
-        let is_possible = !self.may_stage(nodes[0]) || self.divide(&mut chosen);
+        let is_roundabout = pool.disruption.history.is_some() && self.relaunches(&chosen);
+        let is_possible = !is_roundabout && (!self.may_stage(nodes[0]) || self.divide(&mut chosen));
         let over_time = self.outlook.gain(self.cluster, id, (&pool.disruption, policy), &chosen);
         let saving = chosen.saving().micros();
         let overlap = i128::from(chosen.after.micros()) * policy.overlap.as_millis();
@@ -70,6 +71,20 @@ impl Pass<'_, '_, '_> {
         };
         self.cluster.undo(chosen.checkpoint);
         Err(why)
+    }
+
+    /// Whether a merge launches the like of a node that it removes. Keeping that node saves as much, and evicts less.
+    fn relaunches(&self, chosen: &Move) -> bool {
+        let offers = &self.cluster.index.targets.offers;
+        let is_like = |node: usize, offer: usize| {
+            let (node, site) = (self.node(node), offers.site(offer));
+            let has = |key: &str, value: &str| node.labels.get(key).is_some_and(|it| it == value);
+            has(names::INSTANCE_TYPE, &offers.shape(offer).instance_type.name)
+                && has(names::CAPACITY_TYPE, site.capacity_type.as_str())
+                && node.pool.as_ref() == Some(&offers.pool(offer).name)
+        };
+        let mut launched = chosen.launched.iter().map(|host| self.cluster.hosts[*host].target);
+        chosen.removed.len() > 1 && launched.any(|offer| chosen.removed.iter().any(|node| is_like(*node, offer)))
     }
 
     /// Why a consolidation must not be made, whatever it saves.

@@ -13,6 +13,10 @@ use crate::{cluster::Cluster, usage::Usage};
 const UNKNOWN_FUTURE: SignedDuration = SignedDuration::from_hours(24);
 /// Room that is bought again costs this many times as much, with its boot, its small nodes and their later merges.
 const REBUYING: f64 = 2.0;
+/// How long a saving from better nodes lasts, however restless the pool. Better Windows nodes are mostly fewer, and each
+/// one less saves its large reservations and their licence.
+const BETTER_WINDOWS_HOURS: f64 = 3.5;
+const BETTER_LINUX_HOURS: f64 = 1.5;
 
 #[derive(Default)]
 pub(super) struct Outlook {
@@ -54,17 +58,18 @@ impl Outlook {
     ) -> Result<Price, String> {
         let (usage, left, saving) =
             (&self.pools[pool], self.left(cluster, pool, chosen), chosen.saving().micros() as f64);
+        let hours = |span: SignedDuration| span.as_secs_f64() / 3600.0;
         let (hourly, lasts) = match &policy.history {
             None => (saving, UNKNOWN_FUTURE.max(rules.payback)),
             Some(history) => {
                 let of_room = usage.unit_cost() * (usage.room - left);
                 let of_better_nodes = if chosen.launched.is_empty() { 0.0 } else { saving - of_room };
-                // Better Windows nodes are mostly fewer, and each one less saves its reservations and their licence for good.
                 let is_windows = cluster.index.targets.nodes[chosen.removed[0]]
                     .labels
                     .get(names::OS)
                     .is_some_and(|os| os == Os::Windows.as_str());
-                let bonus = if is_windows { 2.0 } else { 0.5 };
+                let least_hours = if is_windows { BETTER_WINDOWS_HOURS } else { BETTER_LINUX_HOURS };
+                let bonus = (least_hours / hours(history.lasts).max(1.0) - 1.0).max(0.0);
                 let lack = |pods: f64| (pods - left).max(0.0) - (pods - usage.room).max(0.0);
                 let lacks =
                     history.peaks.iter().map(|(demand, share)| lack(usage.in_pods(*demand)) * *share as f64 / 1000.0);
@@ -72,7 +77,6 @@ impl Outlook {
                 (saving + bonus * of_better_nodes - rebuying, history.lasts)
             }
         };
-        let hours = |span: SignedDuration| span.as_secs_f64() / 3600.0;
         let saved = hourly * hours(lasts) - chosen.after.micros() as f64 * hours(rules.overlap) * chosen.mean_stage();
         let evictions = policy.eviction_price * chosen.evictions as i64;
         let gain = saved - evictions.micros() as f64;

@@ -43,3 +43,27 @@ fn a_pool_whose_pods_come_and_go_pays_a_little_more_for_a_node_that_suits_its_us
     };
     assert_eq!([None, Some(History::default())].map(launched), ["c5.large", "m5.large"]);
 }
+
+#[test]
+fn the_small_nodes_that_a_rising_load_left_are_merged_though_each_is_full() {
+    let pool = thrifty().types(&["m5.xlarge", "m5.4xlarge"]).with(|pool| {
+        pool.disruption.history = Some(History { lasts: minutes(180), ..History::default() });
+        pool.disruption.may_merge_in_stages = true;
+    });
+    let full = |cluster: Cluster, name| {
+        cluster.node(pool.node("m5.xlarge").named(name)).pods(3, pod(&format!("on-{name}")).cpu(1000).on(name))
+    };
+    let chosen = ["a", "b", "c", "d", "e"].into_iter().fold(cluster([pool.clone()]), full).only_move();
+    assert_eq!((chosen.remove.len(), chosen.launch.len()), (5, 1));
+}
+
+#[test]
+fn a_merge_keeps_a_node_instead_of_launching_its_like() {
+    let pool = thrifty().types(&["m5.large", "m5.xlarge"]).with(|pool| {
+        pool.disruption.history = Some(History { lasts: minutes(180), ..History::default() });
+    });
+    let (nodes, web) = (cluster([pool.clone()]).node(pool.node("m5.xlarge").named("roomy")), pod("web").cpu(1200));
+    let nodes = nodes.node(pool.node("m5.large").named("small")).pods(2, web.clone().on("roomy"));
+    let chosen = nodes.pod(web.on("small")).only_move();
+    assert_eq!((chosen.remove, chosen.launch.len()), (vec!["small".to_owned()], 0));
+}

@@ -18,8 +18,6 @@ const PRIOR: Duration = Duration::from_hours(2);
 const OUTGROWN: f64 = 0.3;
 /// In a pool whose fleets last no longer than this, recent demand is sure to return.
 const RESTLESS: Duration = Duration::from_hours(3);
-/// Past demand counts for less by a factor of e in this many quiet periods.
-const FADING: u32 = 4;
 
 /// Thousandths of a core, and bytes.
 type Demand = [i64; 2];
@@ -38,7 +36,7 @@ impl Histories {
             record(samples, demands.get(&pool.name).copied().unwrap_or_default(), now.time());
             let Some(consolidation) = &pool.disruption.consolidation else { continue };
             let (lasts, quiet) = (lasts(samples, now.time()), consolidation.quiet_period.unsigned_abs());
-            let peaks = peaks(samples, FADING * quiet, RESTLESS.div_duration_f64(lasts).min(1.0), now.time());
+            let peaks = peaks(samples, quiet, RESTLESS.div_duration_f64(lasts).min(1.0), now.time());
             if !peaks.is_empty() {
                 now.wake_at(after(now.time(), quiet));
             }
@@ -80,7 +78,8 @@ fn lasts(samples: &VecDeque<(Timestamp, Demand)>, now: Timestamp) -> Duration {
     (watched + PRIOR).div_f64(1.0 + risen(0).max(risen(1)) / OUTGROWN).max(Duration::from_hours(1))
 }
 
-/// Each demand above the present one, with its share of the recent past times `certainty`.
+/// Each demand above the present one, with its share of the recent past times `certainty`. The past counts for less by
+/// a factor of e in each `fading`.
 fn peaks(
     samples: &VecDeque<(Timestamp, Demand)>,
     fading: Duration,
