@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use mullion_model::Price;
+use mullion_model::{Os, Price};
 
 use super::are_independent;
 use crate::{
@@ -15,7 +15,8 @@ use crate::{
 const DEAREST: i64 = 25;
 /// How much more the launches for pending pods may cost together, in percent of their pool.
 const LAUNCH_BUDGET: i64 = 5;
-/// The share of a new node's spare room that pods are likely to use.
+/// The share of a new Windows node's spare room that pods are likely to use. Spare room on Linux does not pay, because a
+/// small node there has little overhead and boots in a minute.
 const LIKELY_USE: f64 = 0.4;
 
 /// Returns the planned hosts of one pool as they are afterwards. Together they cost at most `budget` more.
@@ -86,7 +87,9 @@ fn is_as_good(cluster: &Cluster, offer: usize, best: usize) -> bool {
 }
 
 fn best_value(cluster: &Cluster, order: &Order, planned: usize, usage: &Usage, most: i64) -> Option<usize> {
-    let (index, worth) = (cluster.index, LIKELY_USE * usage.unit_cost());
+    let index = cluster.index;
+    let is_windows = index.targets.offers.shape(planned).platform.os == Os::Windows;
+    let worth = if is_windows { LIKELY_USE * usage.unit_cost() } else { 0.0 };
     let affordable = cluster.candidates(order).take_while(|offer| cluster.cost(*offer, Thrift::Money) <= most);
     let net =
         |offer: &usize| cluster.cost(*offer, Thrift::Money) - (worth * usage.holds(index.rooms.of(*offer))) as i64;

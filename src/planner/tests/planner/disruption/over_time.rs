@@ -34,14 +34,15 @@ fn a_move_leaves_room_for_the_recent_peak() {
 }
 
 #[test]
-fn a_pool_whose_pods_come_and_go_pays_a_little_more_for_a_node_that_suits_its_usual_pods() {
+fn a_windows_pool_whose_pods_come_and_go_pays_a_little_more_for_a_node_that_suits_its_usual_pods() {
     let launched = |history| {
-        let pool = thrifty().with(|pool| pool.disruption.history = history);
+        let pool = windows().consolidating().types(&["c5.xlarge", "m5.xlarge", "m5.4xlarge"]);
+        let pool = pool.with(|pool| pool.disruption.history = history);
         let busy = cluster([pool.clone()]).node(pool.node("m5.4xlarge"));
-        let busy = busy.pods(31, pod("web").cpu(510).memory(2000).on("node"));
-        busy.pod(pod("small").cpu(1000)).launch().instance_type
+        let busy = busy.pods(15, pod("web").windows().cpu(1000).memory(3600).on("node"));
+        busy.pod(pod("small").windows().cpu(1000)).launch().instance_type
     };
-    assert_eq!([None, Some(History::default())].map(launched), ["c5.large", "m5.large"]);
+    assert_eq!([None, Some(History::default())].map(launched), ["c5.xlarge", "m5.xlarge"]);
 }
 
 #[test]
