@@ -102,7 +102,7 @@ def faults(modules: dict[Module, str]) -> Iterator[str]:
         if layer(module) < layer(("runtime",)):
             for word in sorted({match[0] for match in OUTSIDE_WORLD.finditer(code)}):
                 yield f"{name(module)} names {word}, which belongs to the runtime"
-        for kind in re.findall(r"^impl(?:<[^{]*?>)? (\w+)(?:<[^{]*>)? \{", code, re.MULTILINE):
+        for kind in re.findall(r"^impl(?![^{]* for )(?:<[^{]*?>)? (\w+)(?:<[^{]*>)? \{", code, re.MULTILINE):
             if not re.search(rf"\b(struct|enum) {kind}\b", code):
                 yield f"{name(module)} adds methods to {kind}, which another file defines"
 

@@ -13,7 +13,7 @@ pub(crate) mod definitions;
 mod departed;
 pub(crate) mod deployments;
 pub(crate) mod discovered;
-mod images;
+pub(crate) mod images;
 mod karpenter_pods;
 mod learnt;
 pub(crate) mod machines;

@@ -9,6 +9,7 @@ use mullion_api::upkeep::Move;
 use mullion_model::{Os, names};
 
 use super::State;
+use super::images::images_for_move;
 use super::move_plans::Room;
 use super::move_step::{self, Observed, Replacement, Step};
 use super::objections::objection;
@@ -83,7 +84,7 @@ pub(crate) fn room(state: &State, id: &str, pods: &[&Arc<str>], pulls_ahead: boo
     };
     match state.move_plans.rooms.get(id) {
         Some(Room::Ready) if pods.iter().any(awaits_a_boot) => Room::Coming,
-        Some(Room::Ready) if pulls_ahead && !state.images_for_move(id, pods).is_empty() => Room::Coming,
+        Some(Room::Ready) if pulls_ahead && !images_for_move(state, id, pods).is_empty() => Room::Coming,
         Some(room) => room.clone(),
         None if pods.is_empty() => Room::Ready,
         None => Room::Coming,

@@ -21,6 +21,7 @@ use super::objections::drift;
 use super::objects::Objects;
 use super::pacing::pace;
 use super::pools::Readiness;
+use super::warm::{may_start, unfit_to_keep, warm_pool};
 use crate::time::{Now, before};
 
 const LONGEST_WATCH_LAG: Duration = Duration::from_secs(10);
@@ -44,7 +45,7 @@ pub(crate) fn for_launches(state: &State, now: &Now) -> Snapshot {
         pod_budgets: objects.constraints.pod_budgets.values().flatten().cloned().collect(),
         former_nodes: objects.departed.nodes(),
         former_daemon_pods: objects.departed.daemon_pods(),
-        stopped: warm(state, lower::stopped, |machine| state.may_start(machine, now)),
+        stopped: warm(state, lower::stopped, |machine| may_start(state, machine, now)),
         takeovers: objects.nodes.values().filter(|node| node.is_being_taken_over()).count() as u32,
         ..Snapshot::default()
     };
@@ -71,7 +72,7 @@ pub(crate) fn for_moves(state: &State, now: &Now) -> Snapshot {
 
 /// The pools and their nodes, for planning spares. An instance that is being stopped counts as one already.
 pub(crate) fn for_spares(state: &State, now: &Now) -> Snapshot {
-    let stopped = warm(state, lower::warm, |machine| state.unfit_to_keep(machine, now).is_none());
+    let stopped = warm(state, lower::warm, |machine| unfit_to_keep(state, machine, now).is_none());
     Snapshot { stopped, ..for_launches(state, now) }
 }
 
@@ -182,7 +183,7 @@ fn as_it_stands(state: &State, mut pool: Pool, now: &Now) -> Pool {
     state.backoffs.apply(&mut pool);
     state.zones.apply(&mut pool);
     pool.disruption.history = pool.disruption.consolidation.as_ref().and(state.histories.get(&pool.name)).cloned();
-    pool.warm_pool = state.warm_pool(&pool.name, now).cloned();
+    pool.warm_pool = warm_pool(state, &pool.name, now).cloned();
     if state.pools.readiness(&state.objects, &pool.name) == Readiness::Deleted {
         (pool.headroom, pool.scheduled_headroom) = Default::default();
     }

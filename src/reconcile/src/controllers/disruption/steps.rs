@@ -17,6 +17,7 @@ use crate::state::move_step::CallOff;
 use crate::state::moves::Underway;
 use crate::state::pacing::await_pods;
 use crate::state::update::Update;
+use crate::state::warm::reuses;
 
 pub(super) fn edit_all(machines: &[&Arc<Machine>], edit: &MachineEdit) -> Vec<Step> {
     machines.iter().map(|&machine| Step::EditLatestMachine(machine.clone(), edit.clone())).collect()
@@ -29,7 +30,7 @@ pub(super) fn advance(Underway { record, members, .. }: &Underway, phase: MovePh
 pub(super) fn remove_members(Underway { record, members, .. }: &Underway, cx: &mut Context) {
     let reason = DisruptionReason::from(record.reason);
     let is_unneeded = matches!(reason, DisruptionReason::Empty | DisruptionReason::Underutilized);
-    let removal = |machine: &&Arc<Machine>| match is_unneeded && cx.state.reuses(machine, cx.now) {
+    let removal = |machine: &&Arc<Machine>| match is_unneeded && reuses(cx.state, machine, cx.now) {
         true => Step::EditMachine(Arc::clone(machine), MachineEdit::SetWarm(WarmState::Draining)),
         false => delete(machine),
     };

@@ -13,6 +13,7 @@ use super::context::{Context, Controller};
 use super::tasks::{Finished, Key, Task};
 use crate::effect::{MachineEdit, Note, Step};
 use crate::event::Failure;
+use crate::state::images::{images_for_move, images_to_pre_pull};
 use crate::state::move_plans::takeover_id;
 use crate::state::moves::underway;
 use crate::state::nodes::NodeRecord;
@@ -80,8 +81,7 @@ fn wanted<'a>(cx: &Context<'a>) -> BTreeMap<&'a Arc<str>, BTreeSet<Arc<str>>> {
     let (state, objects, mut wanted) = (cx.state, cx.objects, BTreeMap::<_, BTreeSet<_>>::new());
     for machine in objects.machines.values().filter(|machine| machine.is_usable() && !machine.is_departing()) {
         let Some(node) = objects.node_of(machine) else { continue };
-        state
-            .images_to_pre_pull(machine)
+        images_to_pre_pull(state, machine)
             .for_each(|image| _ = wanted.entry(node.name()).or_default().insert(image.into()));
     }
     let moves = underway(objects).into_values().filter(|it| it.pulls_ahead(state));
@@ -90,7 +90,7 @@ fn wanted<'a>(cx: &Context<'a>) -> BTreeMap<&'a Arc<str>, BTreeSet<Arc<str>>> {
     let takeovers =
         takeovers.map(|node| (takeover_id(node), objects.pods.movable_on(node.name()).map(|(key, _)| key).collect()));
     for (id, pods) in moves.chain(takeovers) {
-        for (node, image) in state.images_for_move(&id, &pods) {
+        for (node, image) in images_for_move(state, &id, &pods) {
             if objects.machine_of(node).is_none_or(|machine| machine.is_usable()) {
                 wanted.entry(node.name()).or_default().insert(image.clone());
             }

@@ -12,6 +12,8 @@ use super::fleet::Fleet;
 use crate::controllers::context::Context;
 use crate::effect::Note;
 use crate::state::discovered::UNRESOLVED;
+use crate::state::pacing::surge_refused;
+use crate::state::warm::warm_pool_problem;
 use crate::time::stamp;
 
 const PRICES_LIVE: &str = "PricesLive";
@@ -62,15 +64,16 @@ pub(super) fn status(
         Some(why) => Condition::new(PRICES_LIVE, Truth::False, "Estimated", why),
     });
     let spec = cx.objects.provisioner(name).map(|it| &it.spec);
-    let warm = spec.and_then(|it| it.warm_pool.as_ref()).map(|_| match cx.state.warm_pool_problem(name, cx.now) {
+    let warm = spec.and_then(|it| it.warm_pool.as_ref()).map(|_| match warm_pool_problem(cx.state, name, cx.now) {
         None => Condition::new(WARM_POOL_READY, Truth::True, "Ready", ""),
         Some(problem) => Condition::new(WARM_POOL_READY, Truth::False, problem.reason, &problem.message),
     });
-    let surge =
-        spec.filter(|it| it.sole_replicas == Some(SoleReplicas::Surge)).map(|_| match cx.state.surge_refused(cx.now) {
+    let surge = spec.filter(|it| it.sole_replicas == Some(SoleReplicas::Surge)).map(|_| {
+        match surge_refused(cx.state, cx.now) {
             None => Condition::new(CAN_SURGE, Truth::True, "Allowed", ""),
             Some(why) => Condition::new(CAN_SURGE, Truth::False, "NotAllowed", why),
-        });
+        }
+    });
     status
         .conditions
         .0

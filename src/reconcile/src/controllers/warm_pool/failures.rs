@@ -11,6 +11,7 @@ use crate::controllers::context::Context;
 use crate::effect::Note;
 use crate::state::cause::Cause;
 use crate::state::update::Update;
+use crate::state::warm::warm_pool_problem;
 use crate::time::{after, back_off};
 
 /// The failure of a Machine whose instance could not be started, or was too slow to join.
@@ -56,13 +57,13 @@ impl Failures {
                 );
                 self.stand_aside(provisioner, "StartsFail", &why, cx);
             }
-            None if cx.state.warm_pool_problem(provisioner, cx.now).is_some() => {}
+            None if warm_pool_problem(cx.state, provisioner, cx.now).is_some() => {}
             None => cx.emit(Update::PauseWarmPool(provisioner.clone(), Some((after(cx.now.time(), COLD_SPELL), None)))),
         }
     }
 
     pub(super) fn stand_aside(&mut self, provisioner: &str, reason: &'static str, why: &str, cx: &mut Context) {
-        if cx.state.warm_pool_problem(provisioner, cx.now).is_some() {
+        if warm_pool_problem(cx.state, provisioner, cx.now).is_some() {
             return;
         }
         let streak = self.0.entry(provisioner.to_owned()).or_default();

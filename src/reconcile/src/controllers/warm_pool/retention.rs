@@ -14,6 +14,7 @@ use crate::controllers::tasks::Task;
 use crate::effect::{Note, Precondition, Step};
 use crate::object::Subject;
 use crate::state::State;
+use crate::state::warm::{unfit_to_keep, warm_pool};
 use crate::time::Now;
 
 /// Afterwards `now` has the moment at which time alone makes another one go.
@@ -23,7 +24,7 @@ pub(super) fn retire(spares: &Spares, now: &Now, cx: &mut Context) {
         pools.entry(&machine.spec.provisioner).or_default().push(machine);
     }
     for (name, mut machines) in pools {
-        let warm = state.warm_pool(name, now);
+        let warm = warm_pool(state, name, now);
         let is_needed = |it: &Machine| warm.is_some_and(|warm| !warm.spares.is_empty()) && !spares.are_surplus(it);
         machines.sort_by_key(|it| std::cmp::Reverse((is_needed(it), it.status.warm.as_ref().map(|warm| warm.since.0))));
         let mut kept = 0;
@@ -61,7 +62,7 @@ fn why_unwanted(
         _ if !is_needed && now.has_waited(record.since.0, state.settings.disruption.warm_pool_idle) => {
             "it has long gone unused"
         }
-        _ => return state.unfit_to_keep(machine, now),
+        _ => return unfit_to_keep(state, machine, now),
     };
     Some(why.to_owned())
 }

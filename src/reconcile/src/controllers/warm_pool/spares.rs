@@ -15,7 +15,9 @@ use crate::controllers::tasks::{Finished, Key, Task};
 use crate::controllers::warnings::warn_of;
 use crate::effect::{MachineEdit, Pass, PlanRequest, Step};
 use crate::event::{Planned, Reply};
+use crate::state::images::images_to_pre_pull;
 use crate::state::snapshot;
+use crate::state::warm::warm_pool;
 use crate::time::Now;
 
 const PLANNING: Key = Key::Plan(Pass::Spares);
@@ -44,7 +46,7 @@ impl Spares {
             return None;
         }
         let (state, now) = (cx.state, Now::new(cx.now.time()));
-        let pools = cx.objects.provisioners.iter().filter_map(|(name, _)| state.warm_pool(name, &now));
+        let pools = cx.objects.provisioners.iter().filter_map(|(name, _)| warm_pool(state, name, &now));
         let pools: Vec<_> = pools.filter(|warm| !warm.spares.is_empty()).collect();
         pools.iter().filter_map(|it| ScheduledRoom::next_change(&it.spares, now.time())).for_each(|it| now.wake_at(it));
         (self.is_wanted, self.launched) = (false, launched(cx));
@@ -83,7 +85,7 @@ pub(super) fn stop_if_prepared(machine: &Arc<Machine>, cx: &mut Context) {
         return;
     };
     let has_daemons = || cx.objects.pods.on(node.name()).all(|(_, it)| it.pod.kind != PodKind::Daemon || it.pod.ready);
-    if cx.state.images_to_pre_pull(machine).next().is_none()
+    if images_to_pre_pull(cx.state, machine).next().is_none()
         && cx.now.has_waited(usable, DAEMONS_COME)
         && (has_daemons() || cx.now.has_waited(usable, cx.settings.disruption.image_pull_timeout))
         && !cx.is_busy(machine)
