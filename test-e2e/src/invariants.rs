@@ -113,7 +113,9 @@ impl Invariants {
         machines.retain(|machine| {
             let is_empty = |node: &str| !pods.iter().any(|pod| pod.node() == Some(node) && is_workload(pod));
             let is_new = launched.created_at().duration_since(machine.created_at()) < NEW;
-            is_new && !machine.is_departing() && machine.status.node_name.as_deref().is_some_and(is_empty)
+            // In a burst, kube-scheduler may take minutes to reach the pods for which a node is reserved.
+            let is_open = machine.status.seats.is_empty() && !machine.is_departing();
+            is_new && is_open && machine.status.node_name.as_deref().is_some_and(is_empty)
         });
         machines.sort_by_key(|machine| machine.created_at());
         for workload in &launched.status.launched_for {
