@@ -18,8 +18,8 @@ const LOAD: [(u64, &str, Option<u32>); 7] = [
     (25, "batch", Some(8)),
     (25, "web", Some(24)),
     (55, "batch", Some(0)),
-    (115, "web", None),
-    (140, "batch", Some(0)),
+    (140, "web", None),
+    (160, "batch", Some(0)),
 ];
 
 async fn simulate(folder: &Path, arguments: &[&str]) -> Result<Value> {

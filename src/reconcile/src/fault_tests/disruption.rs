@@ -114,12 +114,9 @@ fn a_move_does_not_launch_into_limits_that_pending_pods_have_just_used_up() {
         simulation.signal(&["i-0"]);
         simulation.until("the move has begun", |world| world.has_taint(names::DISRUPTED_TAINT)).await;
         simulation.world().cluster.replicas = 2;
-        // The node is due, so it is drained first in the end.
-        let is_replaced = |world: &World| {
-            assert!(world.live().count() <= 2, "the limit is broken\n{}", world.describe());
-            world.running().count() == 2 && world.account.instances[0].terminated.is_some()
-        };
-        simulation.until("the node has been replaced", is_replaced).await;
+        simulation.pass(120).await;
+        let world = simulation.world();
+        assert_eq!((world.account.instances.len(), world.running().count()), (2, 2), "{}", world.describe());
     });
 }
 

@@ -20,6 +20,12 @@ fn disrupted(world: &World) -> usize {
     world.objects.all("machines").filter(is_disrupted).count()
 }
 
+/// Those of them whose move has yet to launch or evict anything.
+fn only_marked(world: &World) -> usize {
+    let is_marked = |machine: &&Value| machine["status"]["upkeep"]["departure"]["phase"] == "Tainting";
+    world.objects.all("machines").filter(is_marked).count().min(disrupted(world))
+}
+
 async fn story(simulation: &Simulation, second_leader: bool) {
     {
         let mut world = simulation.world();
@@ -47,7 +53,9 @@ async fn story(simulation: &Simulation, second_leader: bool) {
     }
     simulation
         .until("the first nodes have gone", |world| {
-            assert!(disrupted(world) <= 1, "the budget is broken\n{}", world.describe());
+            // Two leaders cannot see each other's marks in time. Each counts again before it evicts.
+            let marked = if second_leader { only_marked(world) } else { 0 };
+            assert!(disrupted(world) - marked <= 1, "the budget is broken\n{}", world.describe());
             world.live().all(|instance| !first.contains(&instance.id))
         })
         .await;

@@ -50,7 +50,7 @@ async fn lead_now_and_then(simulation: Simulation) {
         let leader = simulation.start_controller(FLAGS);
         sleep(Duration::from_secs(seconds)).await;
         leader.abort();
-        sleep(Duration::from_secs(3)).await;
+        sleep(Duration::from_secs(seconds)).await;
     }
 }
 
