@@ -137,6 +137,13 @@ impl Bed {
         Ok(())
     }
 
+    /// Waits until every Machine is usable and no longer reserved for its pods. Only then may a plan disrupt its node.
+    pub async fn until_nodes_open(&self) -> Result<()> {
+        let is_open = |machine: &Arc<Machine>| machine.is_usable() && machine.status.seats.is_empty();
+        let all_are_open = || Some(self.machines()).is_some_and(|all| !all.is_empty() && all.iter().all(is_open));
+        self.until("every node is usable and open to all pods", all_are_open).await
+    }
+
     /// Waits until no instance of the controller's, no Machine and no Node of such an instance is left.
     pub async fn until_empty(&self) -> Result<()> {
         let gone = |instance: &crate::cloud::Instance| !instance.exists() && self.node(&instance.node_name).is_none();

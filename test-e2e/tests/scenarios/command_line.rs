@@ -64,7 +64,7 @@ fn a_cluster_is_planned_by_listing_alone_as_its_dump_is_and_as_the_controller_th
         bed.apply(&pool).await?;
         bed.apply(App::windows("iis", BUILD_2022).requests("1", "1Gi").max_unavailable(2)).await?;
         bed.until_running("iis", 1).await?;
-        bed.until("its Machine is usable", || bed.machines().iter().any(|machine| machine.is_usable())).await?;
+        bed.until_nodes_open().await?;
         bed.controller.kill();
         bed.scale("iis", 3).await?;
         bed.until("two more pods wait", || bed.pods("iis").len() == 3).await?;
@@ -106,7 +106,7 @@ fn a_cluster_is_planned_by_listing_alone_as_its_dump_is_and_as_the_controller_th
         };
         bed.scale("iis", 2).await?;
         bed.until_running("iis", 2).await?;
-        bed.until("both are usable", || bed.machines().iter().all(|machine| machine.is_usable())).await?;
+        bed.until_nodes_open().await?;
         bed.controller.kill();
         let pool = pool.provisioner(json!({"limits": null}));
         assert!(!drifts(pool.clone()).await?);
@@ -122,7 +122,7 @@ fn what_ifs_scale_a_clusters_workloads_and_show_the_drift_of_another_edition() -
         bed.apply(&pool).await?;
         bed.apply(App::windows("iis", BUILD_2022).requests("1", "1Gi")).await?;
         bed.until_running("iis", 1).await?;
-        bed.until("its Machine is usable", || bed.machines().iter().any(|machine| machine.is_usable())).await?;
+        bed.until_nodes_open().await?;
         bed.controller.kill();
         bed.apply(json!({
             "apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler",
