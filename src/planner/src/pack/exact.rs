@@ -17,13 +17,10 @@ pub(super) fn solve(problem: &Problem, demand: &[(usize, u32)], max_states: usiz
     let states = demand.iter().try_fold(1, grow)?;
 
     // A state numbers a sub-demand in mixed radix, so taking one from another is a subtraction.
-    let digits = |state: usize| {
-        demand.iter().scan(state, |rest, (_, count)| {
-            let digit = *rest % (*count as usize + 1);
-            *rest /= *count as usize + 1;
-            Some(digit as u32)
-        })
-    };
+    let radices = || demand.iter().map(|(_, count)| *count as usize + 1);
+    let strides = Vec::from_iter(radices().scan(1, |next, radix| Some(std::mem::replace(next, *next * radix))));
+    let digits =
+        |state: usize| strides.iter().zip(radices()).map(move |(stride, radix)| (state / stride % radix) as u32);
     let digits: Vec<smallvec::SmallVec<[u32; 8]>> = (0..states).map(|state| digits(state).collect()).collect();
     let load = |state: usize| -> Load {
         demand.iter().zip(&digits[state]).filter(|(_, n)| **n > 0).map(|((piece, _), n)| (*piece, *n)).collect()
@@ -31,20 +28,24 @@ pub(super) fn solve(problem: &Problem, demand: &[(usize, u32)], max_states: usiz
     // What holds a state also holds it less one piece, so each search starts where a smaller one ended.
     let mut kinds = vec![Some(0); states];
     for state in 1..states {
-        let absent = demand.iter().zip(&digits[state]).take_while(|(_, digit)| **digit == 0);
-        let one_piece: usize = absent.map(|((_, count), _)| *count as usize + 1).product();
+        let one_piece = strides[digits[state].iter().take_while(|digit| **digit == 0).count()];
         kinds[state] = kinds[state - one_piece].and_then(|first| problem.kind_for(first, &load(state)));
     }
 
     // For each state: its cost, its number of bins, and the first bin's state.
     let mut best = vec![(0, 0, 0); states];
+    let costs = Vec::from_iter(kinds.iter().map(|kind| Some(problem.kinds.get((*kind)?)?.cost)));
+    let mut parts = vec![0];
     for state in 1..states {
-        let parts = (1..=state).filter(|part| {
-            kinds[*part].is_some() && digits[*part].iter().zip(&digits[state]).all(|(part, all)| part <= all)
-        });
-        let ways = parts.filter_map(|part| {
+        parts.truncate(1);
+        for (stride, digit) in strides.iter().zip(&digits[state]) {
+            // Each part so far, with one more of this piece each time round.
+            let known = parts.len();
+            (0..known * *digit as usize).for_each(|earlier| parts.push(parts[earlier] + stride));
+        }
+        let ways = parts[1..].iter().filter_map(|&part| {
             let (cost, count, _) = best[state - part];
-            Some((cost + problem.kinds[kinds[part]?].cost, count + 1, part))
+            Some((cost + costs[part]?, count + 1, part))
         });
         best[state] = ways.min()?;
     }
