@@ -152,7 +152,7 @@ fn fallbacks(cluster: &Cluster, host: usize, sharers: i64, leeway: Option<Price>
     let (prepaid, mut still_prepaid) = (cluster.prepaid_part(host).0, Vec::new());
     for offer in serving.take_while(|offer| offers.list[*offer].cost <= ceiling) {
         let kept = cluster.still_prepaid(prepaid, planned, offer);
-        if offers.list[offer].cost + (prepaid - kept).micros() > ceiling {
+        if offers.list[offer].cost + (prepaid - kept.unwrap_or_default()).micros() > ceiling {
             continue;
         }
         let is_affordable = offers.list[offer].cost <= DEAREST_FALLBACK * offers.list[planned].cost;
@@ -167,7 +167,7 @@ fn fallbacks(cluster: &Cluster, host: usize, sharers: i64, leeway: Option<Price>
         if let Some(subnet) = (adds_choice || is_welcome).then(|| subnet(offer)).flatten() {
             models.insert(model);
             choices.iter_mut().for_each(|(seen, column, _)| seen.extend(column.domain(offer)));
-            let list = if kept > Price::ZERO { &mut still_prepaid } else { &mut chosen };
+            let list = if kept.is_some() { &mut still_prepaid } else { &mut chosen };
             list.push(Fallback { shape: offers.model(offer).position, subnet, price: offers.price(offer) });
         }
     }

@@ -138,15 +138,20 @@ impl Cluster<'_, '_> {
         self.bill.parts.get(&host).cloned().unwrap_or_default()
     }
 
-    /// How much of the prepaid `part` of an offer would still be prepaid with another offer in its place.
-    pub fn still_prepaid(&self, part: Price, offer: usize, other: usize) -> Price {
-        let kept = || {
-            let prepaid = self.index.prepaid.as_ref()?;
-            let (mine, theirs) = (prepaid.usage(offer)?, prepaid.usage(other)?);
-            // Under one more commitment it could take the place of a node that has no other.
-            let are_alike = (mine.is_reserved, &mine.commitments) == (theirs.is_reserved, &theirs.commitments);
-            are_alike.then(|| theirs.price.min(part))
+    /// How much of the prepaid `part` of an offer would at least still be prepaid with another offer in its place, if
+    /// the same things pay for that.
+    pub fn still_prepaid(&self, part: Price, offer: usize, other: usize) -> Option<Price> {
+        let prepaid = self.index.prepaid.as_ref().filter(|_| part > Price::ZERO)?;
+        let (mine, theirs) = (prepaid.usage(offer)?, prepaid.usage(other)?);
+        // A Savings Plan goes less far on a type of whose price more is licence.
+        let shortfall = |id: &usize| {
+            let plan = prepaid.coverage.commitments()[*id].prepaid;
+            let reach = theirs.price.micros() as f64 * mine.draw(plan) as f64 / theirs.draw(plan) as f64;
+            mine.price - Price::from_micros(reach as i64)
         };
-        kept().unwrap_or_default()
+        let lost = mine.commitments.iter().map(shortfall).fold(Price::ZERO, Price::max);
+        // Under one more commitment it could take the place of a node that has no other.
+        let are_alike = (mine.is_reserved, &mine.commitments) == (theirs.is_reserved, &theirs.commitments);
+        are_alike.then(|| (part - lost).clamp(Price::ZERO, theirs.price))
     }
 }

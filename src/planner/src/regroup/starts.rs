@@ -178,7 +178,7 @@ impl<'n, 'i, 'a> Need<'n, 'i, 'a> {
     }
 
     fn cost(&self, offer: usize) -> f64 {
-        let prepaid = self.cluster.still_prepaid(self.prepaid, self.offer, offer);
+        let prepaid = self.cluster.still_prepaid(self.prepaid, self.offer, offer).unwrap_or_default();
         (self.cluster.cost(offer, Thrift::Money) - prepaid.micros()) as f64
     }
 

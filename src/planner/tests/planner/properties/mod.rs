@@ -30,7 +30,7 @@ fn for_all(cases: u64, make: impl Fn(&mut Rng) -> Snapshot, property: impl Fn(&S
 }
 
 /// Seeds that once found a fault.
-const REGRESSIONS: [u64; 3] = [939, 8322, 12855];
+const REGRESSIONS: [u64; 4] = [939, 8322, 12855, 20027];
 
 fn seeds(cases: u64) -> Vec<u64> {
     let Ok(range) = std::env::var("SEEDS") else { return (0..cases).chain(REGRESSIONS).collect() };
