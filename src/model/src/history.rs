@@ -9,4 +9,8 @@ pub struct History {
     pub lasts: SignedDuration,
     /// The higher demands of the recent past, each with how likely it is to return, in thousandths.
     pub peaks: Vec<([i64; 2], i64)>,
+    /// The demand that the pool has had nearly all the time.
+    pub base: [i64; 2],
+    /// How long that is likely to stay.
+    pub base_lasts: SignedDuration,
 }

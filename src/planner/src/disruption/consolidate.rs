@@ -11,8 +11,6 @@ use crate::output::Purpose;
 const LARGEST_GROUP: usize = 16;
 /// Of nodes that are alike, only this many, the emptiest, start a search for a group that no single move hints at.
 const GROUP_SEEDS: usize = 32;
-/// Every number of a pool's smallest nodes up to this one is tried.
-const SMALLEST_GROUP: usize = 10;
 const NOT_WORTH_IT: &str = "Unconsolidatable";
 
 impl<'a> Pass<'_, '_, 'a> {
@@ -51,9 +49,6 @@ impl<'a> Pass<'_, '_, 'a> {
                     self.best_move_from(node, alike, Some(position));
                 }
             }
-        }
-        for alike in &by_build {
-            self.merge_smallest(alike);
         }
         for node in held {
             if !self.settled[node] {
@@ -191,26 +186,6 @@ impl<'a> Pass<'_, '_, 'a> {
         let Some(Ok((chosen, _))) = best.map(|(_, size)| self.appraise(&group[..size])) else { return miss };
         self.keep_consolidation(chosen);
         None
-    }
-
-    /// A load that rises in steps leaves many small nodes, each too full to go. Only certain numbers of them make up one
-    /// large node, and the search by doubling passes over most of those.
-    fn merge_smallest(&mut self, alike: &[usize]) {
-        let mut small = Vec::from_iter(alike.iter().copied().filter(|node| !self.settled[*node]));
-        let has_history = |node: usize| self.pool(node).is_some_and(|(_, pool)| pool.disruption.history.is_some());
-        if !small.first().is_some_and(|node| has_history(*node) && self.may_stage(*node)) {
-            return;
-        }
-        small.retain(|node| self.restraints.against(self.cluster.index, &[*node], Underutilized).is_none());
-        small.sort_by_key(|node| self.node(*node).price);
-        let gains = (3..=small.len().min(SMALLEST_GROUP)).filter_map(|size| {
-            let (chosen, gain) = self.appraise(&small[..size]).ok()?;
-            self.cluster.undo(chosen.checkpoint);
-            Some((gain, size))
-        });
-        if let Some(Ok((chosen, _))) = gains.max().map(|(_, size)| self.appraise(&small[..size])) {
-            self.keep_consolidation(chosen);
-        }
     }
 
     fn keep_consolidation(&mut self, chosen: Move) {

@@ -28,7 +28,7 @@ fn a_saving_that_the_next_scale_up_undoes_is_none() {
 
 #[test]
 fn a_move_leaves_room_for_the_recent_peak() {
-    let peaked = |cpu| Some(History { peaks: vec![([cpu, 0], 800)], lasts: minutes(180) });
+    let peaked = |cpu| Some(History { peaks: vec![([cpu, 0], 800)], lasts: minutes(180), ..History::default() });
     priced("0", peaked(3500)).only_move();
     priced("0", peaked(7000)).keeps("a", &["needed that room"]);
 }
@@ -46,16 +46,23 @@ fn a_windows_pool_whose_pods_come_and_go_pays_a_little_more_for_a_node_that_suit
 }
 
 #[test]
-fn the_small_nodes_that_a_rising_load_left_are_merged_though_each_is_full() {
-    let pool = thrifty().types(&["m5.xlarge", "m5.4xlarge"]).with(|pool| {
-        pool.disruption.history = Some(History { lasts: minutes(180), ..History::default() });
-        pool.disruption.may_merge_in_stages = true;
-    });
-    let full = |cluster: Cluster, name| {
-        cluster.node(pool.node("m5.xlarge").named(name)).pods(3, pod(&format!("on-{name}")).cpu(1000).on(name))
+fn the_small_nodes_of_a_restless_windows_pool_are_merged_if_its_base_demand_needs_them() {
+    let with_base = |cpu| {
+        let pool = windows().consolidating().types(&["m5.xlarge", "m5.2xlarge", "m5.4xlarge"]).with(|pool| {
+            let history = History { lasts: minutes(60), base: [cpu, 0], base_lasts: minutes(720), peaks: Vec::new() };
+            (pool.disruption.history, pool.disruption.eviction_price) = (Some(history), "0.30".parse().unwrap());
+            pool.disruption.may_merge_in_stages = true;
+        });
+        let full = |cluster: Cluster, name| {
+            let web = pod(&format!("on-{name}")).windows().cpu(1000);
+            cluster.node(pool.node("m5.xlarge").named(name)).pods(3, web.on(name))
+        };
+        let cluster = ["a", "b", "c", "d", "e"].into_iter().fold(cluster([pool.clone()]), full);
+        Vec::from_iter(
+            mullion_planner::disrupt(&cluster.0).disruptions.iter().map(|it| (it.remove.len(), it.launch.len())),
+        )
     };
-    let chosen = ["a", "b", "c", "d", "e"].into_iter().fold(cluster([pool.clone()]), full).only_move();
-    assert_eq!((chosen.remove.len(), chosen.launch.len()), (5, 1));
+    assert_eq!([with_base(0), with_base(15_000)], [vec![], vec![(5, 1)]]);
 }
 
 #[test]

@@ -18,6 +18,7 @@ const PRIOR: Duration = Duration::from_hours(2);
 const OUTGROWN: f64 = 0.3;
 /// In a pool whose fleets last no longer than this, recent demand is sure to return.
 const RESTLESS: Duration = Duration::from_hours(3);
+const BELOW_BASE: f64 = 0.1;
 
 /// Thousandths of a core, and bytes.
 type Demand = [i64; 2];
@@ -40,7 +41,10 @@ impl Histories {
             if !peaks.is_empty() {
                 now.wake_at(after(now.time(), quiet));
             }
-            pool.disruption.history = Some(History { lasts: lasts.try_into().unwrap_or_default(), peaks });
+            // A base is taken to stay for half the time for which it has been seen.
+            let [lasts, base_lasts] =
+                [lasts, watched(samples, now.time()) / 2].map(|it| it.try_into().unwrap_or_default());
+            pool.disruption.history = Some(History { lasts, peaks, base: base(samples, now.time()), base_lasts });
         }
     }
 }
@@ -68,14 +72,30 @@ fn record(samples: &mut VecDeque<(Timestamp, Demand)>, demand: Demand, now: Time
     }
 }
 
+fn watched(samples: &VecDeque<(Timestamp, Demand)>, now: Timestamp) -> Duration {
+    samples.front().map_or(Duration::ZERO, |(since, _)| between(*since, now).min(MEMORY))
+}
+
+/// The demand that the pool has been below for only [`BELOW_BASE`] of the time.
+fn base(samples: &VecDeque<(Timestamp, Demand)>, now: Timestamp) -> Demand {
+    let (start, ends) = (before(now, MEMORY), samples.iter().skip(1).map(|(since, _)| *since).chain([now]));
+    let mut spans =
+        Vec::from_iter(samples.iter().zip(ends).map(|((since, it), end)| (it, between(start.max(*since), end))));
+    [0, 1].map(|axis| {
+        spans.sort_unstable_by_key(|(demand, _)| demand[axis]);
+        let mut left = watched(samples, now).mul_f64(BELOW_BASE);
+        let lowest = spans.iter().find(|(_, span)| left.checked_sub(*span).map(|rest| left = rest).is_none());
+        lowest.map_or(0, |(demand, _)| demand[axis])
+    })
+}
+
 /// How long demand takes to rise by [`OUTGROWN`] in all. A pool's first pods are no rise.
 fn lasts(samples: &VecDeque<(Timestamp, Demand)>, now: Timestamp) -> Duration {
-    let watched = samples.front().map_or(Duration::ZERO, |(since, _)| between(*since, now).min(MEMORY));
     let risen = |axis: usize| {
         let steps = samples.iter().zip(samples.iter().skip(1)).map(|((_, old), (_, new))| (old[axis], new[axis]));
         steps.filter(|(old, new)| 0 < *old && old < new).map(|(old, new)| 1.0 - old as f64 / new as f64).sum::<f64>()
     };
-    (watched + PRIOR).div_f64(1.0 + risen(0).max(risen(1)) / OUTGROWN).max(Duration::from_hours(1))
+    (watched(samples, now) + PRIOR).div_f64(1.0 + risen(0).max(risen(1)) / OUTGROWN).max(Duration::from_hours(1))
 }
 
 /// Each demand above the present one, with its share of the recent past times `certainty`. The past counts for less by
@@ -118,6 +138,13 @@ mod tests {
         let hourly = samples((0..96).map(|half| (30 * half, if half % 2 == 0 { 90 } else { 100 })));
         assert_eq!(hours(&hourly, 48 * 60), 2);
         assert!(hourly.len() <= 50, "only a day is kept");
+    }
+
+    #[test]
+    fn the_base_is_the_lowest_demand_but_for_short_dips() {
+        let cores = |samples: &_, now| base(samples, at(now))[0] / 1000;
+        let daily = samples([(0, 0), (5, 60), (300, 40), (600, 90), (900, 10), (960, 70)]);
+        assert_eq!([cores(&daily, 200), cores(&daily, 1400), cores(&daily, 3000)], [60, 40, 70]);
     }
 
     #[test]
