@@ -74,6 +74,26 @@ fn a_pod_with_a_scheduling_gate_is_passed_over_until_it_is_ungated() {
 }
 
 #[test]
+fn pods_that_the_scheduler_has_yet_to_try_are_planned_with_their_like_that_it_has_refused() {
+    let prepare = |world: &mut World| {
+        (world.cluster.replicas, world.cluster.nodes_stay_out) = (3, true);
+        world.cluster.pod = Some(json!({"status": null}));
+    };
+    scenario(prepare, async |simulation| {
+        simulation.pass(30).await;
+        assert_eq!(simulation.count("POST machines"), 0);
+        let pod = simulation.world().names("pods").remove(0);
+        let conditions = json!([{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]);
+        simulation.patch("pods", &pod, json!({"status": {"conditions": conditions}}));
+        simulation.pass(30).await;
+        assert_eq!(simulation.count("POST machines"), 3);
+        simulation.world().cluster.nodes_stay_out = false;
+        simulation.until_all_run().await;
+        assert_eq!(simulation.launched_types().len(), 3);
+    });
+}
+
+#[test]
 fn a_provisioner_whose_machines_are_refused_backs_off_and_says_why() {
     scenario(
         |world| world.cluster.refuses_machines = true,

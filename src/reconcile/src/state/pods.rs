@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
 use mullion_api::lower::{Lowerer, Tally};
-use mullion_model::{Pod, PodKind, Resources, names};
+use mullion_model::{Pod, PodKind, PodSpec, Resources, names};
 
 use super::karpenter_pods::serves_old_kinds;
 use super::pod_images::{ImageLists, has_pulled};
@@ -79,9 +79,17 @@ impl PodRecord {
     /// Whether it waits for the controller to find it a node, or to say why there is none. A pod that kube-scheduler
     /// has nominated is about to get a node by preemption.
     pub(crate) fn needs_place(&self) -> bool {
-        let pod = &self.pod;
-        let refused = self.unschedulable || pod.spec.unsupported.is_some();
-        refused && !self.passed_over && pod.node.is_none() && pod.reserved.is_none() && pod.is_movable()
+        (self.unschedulable || self.pod.spec.unsupported.is_some()) && self.is_unbound()
+    }
+
+    /// Whether it has no node and is ours to plan for, even if kube-scheduler has yet to try it.
+    pub(crate) fn is_unbound(&self) -> bool {
+        !self.passed_over && self.pod.node.is_none() && self.pod.reserved.is_none() && self.pod.is_movable()
+    }
+
+    /// Equal for the pods of one owner that have the same spec.
+    pub(crate) fn kin(&self) -> Option<(&str, *const PodSpec)> {
+        Some((self.pod.owner.as_deref()?, Arc::as_ptr(&self.pod.spec)))
     }
 
     /// Whether it is a DaemonSet's pod that kube-scheduler has refused. No launch can help it.

@@ -1,7 +1,7 @@
 //! The state, as the planner takes it. This is the only work in proportion to the cluster's size, so it is done for a
 //! plan and never for an event.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -106,13 +106,17 @@ fn replacement(state: &State, machine: &Machine) -> Option<Replacement> {
 
 fn pods(state: &State, nominations: &Nominations) -> Vec<Arc<Pod>> {
     let (objects, mut names, mut held_back) = (&state.objects, HashMap::new(), HashMap::new());
+    let refused: HashSet<_> = objects.pods.pending().filter_map(|(_, record)| record.kin()).collect();
     let pods = objects.pods.iter().filter_map(|(key, record)| {
         let (mut pod, machine) = (record.pod.clone(), nominations.machine_of(key));
         // A pod that preempts others holds its room while they stop.
         let preempts = || pod.reserved.as_ref().is_some_and(|node| objects.nodes.get(node).is_some());
         // It gets no node, but it shows how large its DaemonSet's pods are, and may deserve a warning.
         let is_stuck_daemon = record.is_stuck_daemon();
-        if !(pod.node.is_some() || record.needs_place() || machine.is_some() || preempts() || is_stuck_daemon) {
+        // In a burst kube-scheduler is minutes behind, and it will refuse this pod as it has refused its like.
+        let will_need_place = || record.is_unbound() && record.kin().is_some_and(|kin| refused.contains(&kin));
+        let has_place = pod.node.is_some() || machine.is_some() || preempts();
+        if !(has_place || record.needs_place() || will_need_place() || is_stuck_daemon) {
             return None;
         }
         // It gives way to any other pod.

@@ -26,11 +26,12 @@ pub(super) fn shortest(cx: &Context) -> Window {
 /// The pools whose launches in this plan must wait, and until when. Pods that are losing their node wait for nothing.
 pub(super) fn still_gathering<'p>(plan: &'p Plan, cx: &Context) -> BTreeMap<&'p str, Timestamp> {
     let (mut arrivals, shortest) = (BTreeMap::<&str, Vec<Option<Timestamp>>>::new(), shortest(cx));
+    let arrival = |key: &String| {
+        let untried = || cx.objects.pods.get(key).filter(|it| it.is_unbound()).map(|it| it.created);
+        cx.objects.pods.pending_since(key).or_else(untried)
+    };
     for node in plan.nodes.iter().filter(|node| window(&node.provisioner, cx) != shortest) {
-        arrivals
-            .entry(&node.provisioner)
-            .or_default()
-            .extend(node.pods.iter().map(|it| cx.objects.pods.pending_since(it)));
+        arrivals.entry(&node.provisioner).or_default().extend(node.pods.iter().map(arrival));
     }
     let closes = |(pool, times): (&'p str, Vec<Option<Timestamp>>)| {
         let (Window { idle, longest }, first, last) =
