@@ -205,4 +205,4 @@ impl Failure {
 }
 
 /// The longest that a runtime may hold an event back, to take a busy watch in bursts.
-pub(crate) const GATHERING: Duration = Duration::from_millis(100);
+pub(crate) const GATHERING: Duration = Duration::from_millis(250);

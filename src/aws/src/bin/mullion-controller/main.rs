@@ -4,11 +4,13 @@ mod logging;
 
 use std::error::Error;
 use std::io::{self, Write};
+use std::num::NonZeroU32;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use governor::clock::Clock;
+use governor::{Quota, RateLimiter};
 use mullion_aws::{AwsCloud, AwsSettings, sdk_config};
 use mullion_reconcile::Settings;
 use mullion_reconcile::cloud::Cloud;
@@ -20,6 +22,9 @@ use tokio_util::sync::CancellationToken;
 use self::logging::LogSettings;
 
 const ABOUT: &str = "Launches and removes the EC2 nodes of an EKS cluster, Windows and Linux alike";
+const WAKE_UPS_A_SECOND: NonZeroU32 = NonZeroU32::new(20).unwrap();
+/// Enough for a launch or a spot warning in a quiet cluster.
+const PROMPT_WAKE_UPS: NonZeroU32 = NonZeroU32::new(60).unwrap();
 
 #[derive(Parser)]
 #[command(name = "mullion-controller", version, subcommand_negates_reqs = true)]
@@ -70,10 +75,16 @@ fn main() -> ExitCode {
     }
 }
 
-/// Plans run on threads of their own. The rest is mostly the cost of waking, so there is one thread, and it lets
-/// replies gather for a moment before it looks for them.
+/// Plans run on threads of their own. The rest is mostly the cost of waking with cold caches, so there is one thread.
+/// While it is busy, it lets replies gather between wake-ups.
 fn runtime() -> io::Result<Runtime> {
-    Builder::new_current_thread().enable_all().on_thread_park(|| std::thread::sleep(Duration::from_millis(4))).build()
+    let wake_ups = RateLimiter::direct(Quota::per_second(WAKE_UPS_A_SECOND).allow_burst(PROMPT_WAKE_UPS));
+    let pace = move || {
+        while let Err(early) = wake_ups.check() {
+            std::thread::sleep(early.wait_time_from(wake_ups.clock().now()));
+        }
+    };
+    Builder::new_current_thread().enable_all().on_thread_park(pace).build()
 }
 
 async fn control(settings: Settings, aws: AwsSettings) -> Result<(), Box<dyn Error>> {
