@@ -16,6 +16,12 @@ impl Fault {
         Self { path: path.into(), message: message.into() }
     }
 
+    /// The same fault as seen from an enclosing field.
+    pub(crate) fn within(self, parent: impl std::fmt::Display) -> Self {
+        let dot = if self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
+        Self { path: format!("{parent}{dot}{}", self.path), ..self }
+    }
+
     /// All the faults in one line, for a status condition.
     pub fn summary(faults: &[Fault]) -> String {
         faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("; ")
@@ -29,3 +35,9 @@ impl fmt::Display for Fault {
 }
 
 impl std::error::Error for Fault {}
+
+/// The path of a map's entry.
+pub(crate) fn entry(map: &str, key: &str) -> String {
+    let is_plain = !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    if is_plain { format!("{map}.{key}") } else { format!("{map}[{key:?}]") }
+}

@@ -17,6 +17,7 @@ mod commitment;
 mod condition;
 mod definitions;
 mod fault;
+mod finding;
 mod recipe;
 mod scalar;
 mod sheet;
@@ -24,8 +25,9 @@ mod validate;
 
 pub use commitment::{Commitment, CommitmentSpec};
 pub use condition::{Condition, Conditions, Truth};
-pub use definitions::{ConvertError, Definitions, Finding, Object, Severity};
+pub use definitions::{ConvertError, Definitions, Object};
 pub use fault::Fault;
+pub use finding::{Finding, Severity};
 pub use machine::Machine;
 pub use provisioner::{Provisioner, ProvisionerSpec, ProvisionerStatus};
 pub use recipe::{Current, Drifted, Hashes, Learnt, Recipe, RecipeFaults, Surroundings};

@@ -29,6 +29,16 @@ const NO_PRICE: [&str; 6] = ["", "na", "null", "none", "nan", "unavailable"];
 /// assert_eq!(prices[0].price.to_string(), "0.188");
 /// ```
 pub fn read(name: &str, input: impl Read, diagnostics: &mut Diagnostics) -> Vec<ListedPrice> {
+    read_rows(name, input, diagnostics, prices)
+}
+
+/// Reads a sheet with the columns of a price list. One without a row is an error.
+fn read_rows<T>(
+    name: &str,
+    input: impl Read,
+    diagnostics: &mut Diagnostics,
+    prices: fn(&Sheet<'_>, &mut Diagnostics) -> Vec<T>,
+) -> Vec<T> {
     let file: Arc<str> = name.into();
     let errors = diagnostics.errors.len();
     let prices = read_text(input, limits::OBJECT_BYTES)

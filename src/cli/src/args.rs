@@ -76,19 +76,14 @@ pub enum Format {
 
 #[derive(Args)]
 pub struct Plan {
-    #[arg(value_name = "PATH", help = PATHS, required_unless_present = "cluster")]
-    pub paths: Vec<PathBuf>,
     /// How to print the plan
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     pub output: Format,
     /// Also write the plan to this file, as one self-contained page
     #[arg(long, value_name = "FILE.html", value_hint = ValueHint::FilePath)]
     pub report: Option<PathBuf>,
-    /// Read the current kubeconfig context too. Objects in a PATH replace those of the same name
-    #[arg(long)]
-    pub cluster: bool,
     #[command(flatten)]
-    pub connection: Connection,
+    pub sources: Sources,
     #[command(flatten)]
     pub world: World,
 }
@@ -109,26 +104,16 @@ pub struct Status {
 
 #[derive(Args)]
 pub struct Validate {
-    #[arg(value_name = "PATH", help = PATHS, required_unless_present = "cluster")]
-    pub paths: Vec<PathBuf>,
-    /// Check the pools and workloads of the current kubeconfig context too. Objects in a PATH replace those of the same name
-    #[arg(long)]
-    pub cluster: bool,
     #[command(flatten)]
-    pub connection: Connection,
+    pub sources: Sources,
     #[command(flatten)]
     pub world: World,
 }
 
 #[derive(Args)]
 pub struct Convert {
-    #[arg(value_name = "PATH", help = PATHS, required_unless_present = "cluster")]
-    pub paths: Vec<PathBuf>,
-    /// Convert Karpenter's pools in the current kubeconfig context too. Objects in a PATH replace those of the same name
-    #[arg(long)]
-    pub cluster: bool,
     #[command(flatten)]
-    pub connection: Connection,
+    pub sources: Sources,
 }
 
 #[derive(Args)]
@@ -155,6 +140,28 @@ pub struct Userdata {
     pub instance_type: Option<String>,
 }
 
+/// Files, a cluster, or both.
+#[derive(Args)]
+pub struct Sources {
+    #[arg(value_name = "PATH", help = PATHS, required_unless_present = "cluster")]
+    pub paths: Vec<PathBuf>,
+    /// Read the current kubeconfig context too. Objects in a PATH replace those of the same name
+    #[arg(long)]
+    pub cluster: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Sources {
+    /// The connection if `--cluster` is given. Without that flag, its own flags are a slip.
+    pub fn connection(&self) -> Outcome<Option<&Connection>> {
+        if !self.cluster && (self.connection.kubeconfig.is_some() || self.connection.context.is_some()) {
+            return Err(Failure::Usage("--kubeconfig and --context need --cluster".into()));
+        }
+        Ok(self.cluster.then_some(&self.connection))
+    }
+}
+
 /// Which cluster to read.
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
@@ -165,16 +172,6 @@ pub struct Connection {
     /// The kubeconfig context [default: the current one]
     #[arg(long, value_name = "NAME")]
     pub context: Option<String>,
-}
-
-impl Connection {
-    /// The connection if `--cluster` is given. Without that flag, its own flags are a slip.
-    pub fn when(&self, cluster: bool) -> Outcome<Option<&Self>> {
-        if !cluster && (self.kubeconfig.is_some() || self.context.is_some()) {
-            return Err(Failure::Usage("--kubeconfig and --context need --cluster".into()));
-        }
-        Ok(cluster.then_some(self))
-    }
 }
 
 /// What the controller would ask AWS and the cluster.

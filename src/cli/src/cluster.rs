@@ -23,6 +23,8 @@ const READ_TIMEOUT: Duration = Duration::from_secs(70);
 const ESSENTIAL: [&str; 3] = ["nodes", "pods", "daemonsets"];
 /// The VPC CNI's settings, which say how Windows pods get their addresses.
 const CNI_SETTINGS: &str = "amazon-vpc-cni";
+/// Read only for a check. A plan would count one run of each as pending.
+const CRON_JOBS: &str = "cronjobs";
 
 /// Each resource, and where it may be served, newest first. Our pools come before Karpenter's and so win a name.
 const RESOURCES: &[(&str, &[&str])] = &[
@@ -56,6 +58,7 @@ const WORKLOADS: &[(&str, &[&str])] = &[
     ("priorityclasses", &["/apis/scheduling.k8s.io/v1"]),
     ("deployments", &["/apis/apps/v1"]),
     ("statefulsets", &["/apis/apps/v1"]),
+    (CRON_JOBS, &["/apis/batch/v1"]),
     ("horizontalpodautoscalers", &["/apis/autoscaling/v2"]),
     ("rollouts", &["/apis/argoproj.io/v1alpha1"]),
     ("scaledobjects", &["/apis/keda.sh/v1alpha1"]),
@@ -136,6 +139,9 @@ async fn read_all(
     for (index, &(resource, places)) in RESOURCES.iter().chain(WORKLOADS).enumerate() {
         if index == RESOURCES.len() && purpose == Purpose::Plan && !input.refers_to_workloads() {
             break;
+        }
+        if resource == CRON_JOBS && purpose == Purpose::Plan {
+            continue;
         }
         for place in places.iter().filter(|place| purpose != Purpose::Convert || !place.contains("/mullion.sh/")) {
             match list(&client, place, resource, input, progress).await {

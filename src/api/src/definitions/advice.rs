@@ -6,10 +6,11 @@ use mullion_amifamily::{Disk, Family};
 use mullion_model::{Market, Pool, Requirement, Shape, Zone, names};
 
 use super::{Definitions, Finding, Severity, in_order};
+use crate::fault::entry;
 use crate::manifest::limits;
 use crate::provisioner::RequirementOperator;
 use crate::template::{CLUSTER_TAG_PREFIX, SDA1, is_cluster_tag};
-use crate::validate::{entry, possible_value};
+use crate::validate::possible_value;
 use crate::{Fault, NodeTemplateSpec, Recipe, Surroundings};
 
 const WINDOWS_ROOT_GIB: u32 = 50;

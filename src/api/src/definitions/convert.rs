@@ -65,11 +65,7 @@ impl Definitions {
 
     /// The labels that nodes will lose once the pools are converted, each with advice for workloads that select on it.
     pub fn label_changes(&self) -> BTreeMap<&'static str, String> {
-        let pool_labels = self.provisioners().filter_map(|provisioner| match provisioner.spec.origin {
-            Origin::Mullion => None,
-            Origin::KarpenterProvisioner => Some(names::KARPENTER_PROVISIONER),
-            Origin::KarpenterNodePool => Some(names::KARPENTER_NODE_POOL),
-        });
+        let pool_labels = self.provisioners().filter_map(|provisioner| provisioner.spec.origin.pool_label());
         let pool_labels: BTreeSet<_> = pool_labels.collect();
         let is_lost = |key: &&str| {
             let mut converted = self.provisioners().map(|it| &it.spec).filter(|spec| spec.origin != Origin::Mullion);

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use super::finding::{Finding, Notes, Source};
 use super::object::{Kind, Object};
 use crate::Commitment;
+use crate::finding::{Finding, Notes, Source};
 use crate::karpenter::{NodeClassSpec, NodeOverlay, NodePoolSpec, adopt_provisioner, adopt_template, migrated_kubelet};
 use crate::provisioner::{Origin, Provisioner, ProvisionerSpec};
 use crate::template::NodeTemplate;

@@ -3,7 +3,6 @@
 mod advice;
 mod convert;
 mod differences;
-mod finding;
 mod gather;
 mod object;
 mod placeholders;
@@ -11,14 +10,12 @@ mod placeholders;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use convert::ConvertError;
-pub(crate) use finding::Notes;
-use finding::Source;
-pub use finding::{Finding, Severity};
 use gather::Gathered;
 use object::Kind;
 pub use object::Object;
 pub(crate) use placeholders::fill_pod;
 
+use crate::finding::{Finding, Severity, Source};
 use crate::karpenter::NodeOverlay;
 use crate::{Commitment, Fault, NodeTemplate, Provisioner, ProvisionerSpec, Recipe, RecipeFaults};
 
@@ -103,9 +100,11 @@ impl Definitions {
     pub(crate) fn amend(&mut self, index: usize, change: impl Fn(&mut ProvisionerSpec)) -> Result<(), RecipeFaults> {
         let mut provisioner = self.recipes[index].provisioner().clone();
         change(&mut provisioner.spec);
-        self.recipes[index] = Recipe::new(&provisioner, self.recipes[index].template())?;
-        // This one has its variables unexpanded.
-        let written = self.gathered.provisioners.get_mut(self.recipes[index].name());
+        let rules = NodeOverlay::price_rules(&self.gathered.overlays);
+        self.recipes[index] = Recipe::new(&provisioner, self.recipes[index].template())?.pricing(&rules);
+        // Conversion writes the Provisioner as it was read, with its variables unexpanded.
+        let object = self.sources[index].0.object;
+        let written = self.gathered.provisioners.values_mut().find(|(_, source)| source.object == object);
         written.into_iter().for_each(|(written, _)| change(&mut written.spec));
         Ok(())
     }

@@ -4,9 +4,10 @@ use k8s_openapi::api::core::v1::PodSpec;
 use mullion_model::names;
 
 use crate::fault::Fault;
+use crate::fault::entry;
 use crate::provisioner::{Provisioner, RequirementOperator};
 use crate::template::NodeTemplate;
-use crate::validate::{entry, has_placeholder};
+use crate::validate::has_placeholder;
 
 /// `${CLUSTER_NAME}-a` gives `cluster-name-a`, which is valid as a name and as a label value.
 fn stand_in(text: &str) -> String {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::Generation;
-use crate::definitions::Notes;
+use crate::finding::Notes;
 use crate::provisioner::KubeletConfiguration;
 use crate::template::{
     AmiFamily, AmiTerm, BlockDeviceMapping, ConnectionTracking, CpuOptions, HttpTokens, InstanceStorePolicy,

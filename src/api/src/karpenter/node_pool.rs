@@ -8,14 +8,14 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::Generation;
-use crate::definitions::Notes;
+use crate::fault::entry;
+use crate::finding::Notes;
 use crate::provisioner::{
     Budget, BudgetReason, Consolidation, Drift, KubeletConfiguration, Limits, NodeRequirement, NodeTaint, Origin,
     ProviderRef, ProvisionerSpec, RequirementOperator,
 };
 use crate::recipe::TYPE_KEYS;
 use crate::scalar::{Amount, Period, Share};
-use crate::validate::entry;
 
 const NEVER: &str = "Never";
 const DEFAULT_EXPIRY_SECONDS: i64 = 720 * 3600;

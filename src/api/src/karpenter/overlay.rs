@@ -56,11 +56,6 @@ impl NodeOverlaySpec {
 }
 
 impl NodeOverlay {
-    /// Everything that is wrong with it. An overlay with a fault has no effect.
-    pub fn validate(&self) -> Vec<Fault> {
-        crate::validate::overlay_faults(&self.spec)
-    }
-
     /// The valid overlays: the heaviest first, then by name.
     fn in_order<'a>(overlays: impl IntoIterator<Item = &'a Self>) -> Vec<&'a Self> {
         let mut overlays = Vec::from_iter(overlays.into_iter().filter(|overlay| overlay.validate().is_empty()));

@@ -38,14 +38,6 @@ pub use takeover::{TAKEOVER, Takeover};
 
 use crate::Fault;
 
-impl Fault {
-    /// The same fault as seen from an enclosing field.
-    pub(crate) fn within(self, parent: impl std::fmt::Display) -> Self {
-        let dot = if self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
-        Self { path: format!("{parent}{dot}{}", self.path), ..self }
-    }
-}
-
 /// Lowers each item of the optional list `field`.
 fn each<'a, T, U>(
     field: &str,

@@ -98,6 +98,12 @@ impl Diagnostic {
 }
 
 /// One line: `file:line:column: Kind/name: field: message`.
+impl From<mullion_model::Warning> for Diagnostic {
+    fn from(warning: mullion_model::Warning) -> Self {
+        Self::warning(warning.object, warning.code, warning.message)
+    }
+}
+
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(location) = &self.location {

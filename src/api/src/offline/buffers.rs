@@ -162,8 +162,7 @@ fn pool_for(pod: &PodSpec, recipes: &[Recipe]) -> Option<usize> {
         let (spec, pool) = (&recipe.provisioner().spec, recipe.pool(&surroundings));
         spec.origin != Origin::Mullion
             && spec.replicas.is_none()
-            && recipe.may_meet(&pod.node_selector)
-            && (pod.node_terms.is_empty() || pod.node_terms.iter().any(|term| recipe.may_meet(term)))
+            && pod.is_met_by(|rules| recipe.may_meet(rules))
             && pool.taints.iter().all(|taint| !taint.repels(&pod.tolerations))
             && pool.shapes.iter().any(|it| it.platform.os == pod.planned_os() && pod.requests.fits_in(&it.allocatable))
     };

@@ -117,7 +117,6 @@ impl Fleet {
         let machines: BTreeMap<&str, &Machine> =
             machines.values().map(|machine| (node_name(machine), machine)).collect();
         for (name, node) in &mut self.nodes {
-            node.volume_limits.extend(self.volume_limits.remove(&**name).unwrap_or_default());
             // A Machine's own record tells a removal from a reboot.
             if !machines.contains_key(&**name)
                 && node.closed_since.is_none()

@@ -97,10 +97,13 @@ impl Input {
         self.inventory.scales.extend_from_slice(scales);
     }
 
-    /// Whether a what-if, an autoscaler, a Rollout, a buffer or a simulation refers to a workload. Only then are a cluster's
-    /// worth reading: otherwise its pods say all that matters.
+    /// Whether a what-if, an autoscaler, a Rollout, a buffer, a surge or a simulation refers to a workload. Only then are a
+    /// cluster's worth reading: otherwise its pods say all that matters.
     pub fn refers_to_workloads(&self) -> bool {
-        self.inventory.refers_to_workloads() || !self.inventory.buffers.is_empty() || self.inventory.originals.is_some()
+        self.inventory.refers_to_workloads()
+            || self.inventory.pools.has_surge()
+            || !self.inventory.buffers.is_empty()
+            || self.inventory.originals.is_some()
     }
 
     /// Checks the objects against each other.

@@ -90,8 +90,11 @@ impl Inventory {
             mould.pod.work =
                 if ends || matches!(kind, Kind::Job | Kind::CronJob) { Work::Job } else { Work::Repeatable };
         }
-        self.surge_obstacles
-            .extend(workload.surge_obstacle.map(|why| (format!("{namespace}/{}", mould.pod.name), why)));
+        if kind == Kind::Deployment {
+            let key = format!("{namespace}/{}", mould.pod.name);
+            self.surge_obstacles.remove(&key);
+            self.surge_obstacles.extend(workload.surge_obstacle.map(|why| (key, why)));
+        }
         if kind == Kind::DaemonSet {
             self.daemon_sets.insert(id, mould);
             return Ok(());

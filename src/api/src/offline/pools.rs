@@ -32,6 +32,11 @@ impl Pools {
         }
     }
 
+    /// Whether a pool's moves depend on how Deployments roll out.
+    pub fn has_surge(&self) -> bool {
+        self.documents.iter().any(|it| it.text(&["spec", "soleReplicas"]) == Some("Surge"))
+    }
+
     pub fn begin_overlay(&mut self) {
         self.overlaid = self.documents.len();
     }

@@ -1,14 +1,13 @@
 //! The sheet of `--adjust-prices`, which changes some prices and leaves the rest.
 
 use std::io::Read;
-use std::sync::Arc;
 
 use csv::StringRecord;
 use mullion_model::{CapacityType, Market, Offering, Os, Price, PriceChange};
 
-use super::{COLUMNS, capacity_type, dollars, os};
-use crate::manifest::{Diagnostic, Diagnostics, Location, limits, quoted};
-use crate::sheet::{BadCell, Sheet, letters, read_text};
+use super::{capacity_type, dollars, os, read_rows};
+use crate::manifest::{Diagnostic, Diagnostics, Location, quoted};
+use crate::sheet::{BadCell, Sheet, letters};
 
 /// The rows of one sheet.
 #[derive(Clone, Debug, Default)]
@@ -28,16 +27,7 @@ impl Adjustments {
     /// Reads a sheet with the columns of a price list. A type may have `*` in it, an empty OS or capacity type means
     /// any, and a price may be a change such as `-12%`.
     pub fn read(name: &str, input: impl Read, diagnostics: &mut Diagnostics) -> Self {
-        let (file, errors): (Arc<str>, _) = (name.into(), diagnostics.errors.len());
-        let rows = read_text(input, limits::OBJECT_BYTES)
-            .and_then(|text| Ok(rows(&Sheet::find(file.clone(), &text, &COLUMNS, COLUMNS.len())?, diagnostics)));
-        let refusal = match rows {
-            Ok(rows) if !rows.is_empty() || diagnostics.errors.len() > errors => return Self(rows),
-            Ok(_) => "the sheet lists no price".to_owned(),
-            Err(refusal) => refusal,
-        };
-        diagnostics.push(Diagnostic::error(Some(Location::file(file)), refusal));
-        Self::default()
+        Self(read_rows(name, input, diagnostics, rows))
     }
 
     /// Changes each price by the last row that matches it, and warns of the rows that match none.

@@ -189,6 +189,17 @@ pub enum Origin {
     KarpenterNodePool,
 }
 
+impl Origin {
+    /// The label with which Karpenter names a pool of this kind on its nodes.
+    pub(crate) fn pool_label(self) -> Option<&'static str> {
+        match self {
+            Self::Mullion => None,
+            Self::KarpenterProvisioner => Some(mullion_model::names::KARPENTER_PROVISIONER),
+            Self::KarpenterNodePool => Some(mullion_model::names::KARPENTER_NODE_POOL),
+        }
+    }
+}
+
 impl ProvisionerSpec {
     /// The name of the NodeTemplate; empty if the Provisioner names none.
     pub fn template_name(&self) -> &str {

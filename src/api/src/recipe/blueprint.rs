@@ -39,9 +39,9 @@ pub(super) fn build(
     Blueprint::new(settings).map_err(|errors| {
         let mut faults = RecipeFaults::default();
         for SettingError { field, problem } in errors {
-            let (faults, field) = match field {
-                SettingError::KUBELET | SettingError::LABELS | SettingError::TAINTS => (&mut faults.provisioner, field),
-                _ => (&mut faults.template, field),
+            let faults = match field {
+                SettingError::KUBELET | SettingError::LABELS | SettingError::TAINTS => &mut faults.provisioner,
+                _ => &mut faults.template,
             };
             faults.push(Fault::new(format!("spec.{field}"), problem));
         }

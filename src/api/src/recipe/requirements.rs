@@ -6,9 +6,9 @@ use mullion_amifamily::WindowsRelease;
 use mullion_model::{Labels, Operator, Os, Requirement, Requirements, names};
 
 use crate::fault::Fault;
-use crate::provisioner::{NodeRequirement, Origin, ProvisionerSpec, karpenter_label};
+use crate::fault::entry;
+use crate::provisioner::{NodeRequirement, ProvisionerSpec, karpenter_label};
 use crate::template::{AmiFamily, ImageOs, NodeTemplate};
-use crate::validate::entry;
 
 pub(super) const FAMILY: &str = "karpenter.k8s.aws/instance-family";
 const CATEGORY: &str = "karpenter.k8s.aws/instance-category";
@@ -18,11 +18,7 @@ const GENERATION: &str = "karpenter.k8s.aws/instance-generation";
 pub(crate) const TYPE_KEYS: [&str; 4] = [names::INSTANCE_TYPE, FAMILY, CATEGORY, GENERATION];
 
 pub(super) fn labels(name: &str, spec: &ProvisionerSpec, template: &NodeTemplate) -> Labels {
-    let karpenter = match spec.origin {
-        Origin::Mullion => None,
-        Origin::KarpenterProvisioner => Some(names::KARPENTER_PROVISIONER),
-        Origin::KarpenterNodePool => Some(names::KARPENTER_NODE_POOL),
-    };
+    let karpenter = spec.origin.pool_label();
     let mut labels = spec.labels.clone();
     labels.extend([names::PROVISIONER].into_iter().chain(karpenter).map(|key| (key.to_owned(), name.to_owned())));
     let asked_for = spec.karpenter_labels.iter().filter_map(|key| Some((key, karpenter_label(key, name, spec)?)));

@@ -5,17 +5,20 @@ use std::collections::BTreeMap;
 use mullion_model::names;
 
 use super::{Faults, entry, syntax};
-use crate::karpenter::NodeOverlaySpec;
+use crate::karpenter::NodeOverlay;
 use crate::provisioner::NodeRequirement;
 use crate::{Amount, Fault, NodeTemplateSpec};
 
-pub(crate) fn overlay_faults(spec: &NodeOverlaySpec) -> Vec<Fault> {
-    let mut faults = Faults::default();
-    faults.node_selection("spec", &spec.requirements);
-    faults.declared_resources("spec.capacity", &spec.capacity);
-    faults.within("spec.weight", spec.weight, 0, 10_000);
-    faults.0.extend(spec.price_change().err());
-    faults.0
+impl NodeOverlay {
+    /// Everything that is wrong with it. An overlay with a fault has no effect.
+    pub fn validate(&self) -> Vec<Fault> {
+        let (spec, mut faults) = (&self.spec, Faults::default());
+        faults.node_selection("spec", &spec.requirements);
+        faults.declared_resources("spec.capacity", &spec.capacity);
+        faults.within("spec.weight", spec.weight, 0, 10_000);
+        faults.0.extend(spec.price_change().err());
+        faults.0
+    }
 }
 
 impl Faults {

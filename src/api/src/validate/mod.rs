@@ -12,10 +12,9 @@ mod template;
 
 use mullion_model::Quantity;
 
-use crate::fault::Fault;
+use crate::fault::{Fault, entry};
 use crate::scalar::{Amount, Period, Share};
 
-pub(crate) use capacity::overlay_faults;
 pub(crate) use scheduling::possible_value;
 pub(crate) use syntax::has_placeholder;
 
@@ -70,10 +69,4 @@ impl Faults {
             self.add(path, format!("has {} entries, and may have {most}", list.len()));
         }
     }
-}
-
-/// The path of a map's entry.
-pub(crate) fn entry(map: &str, key: &str) -> String {
-    let is_plain = !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    if is_plain { format!("{map}.{key}") } else { format!("{map}[{key:?}]") }
 }

@@ -1,11 +1,10 @@
 //! The arguments of `mullion cost`.
 
 use std::fmt;
-use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::{Connection, PATHS, World};
+use super::{Sources, World};
 
 pub(super) const EXAMPLES: &str = "\
 Examples:
@@ -17,19 +16,14 @@ If the input has no node, the nodes that `mullion plan` would launch are split."
 
 #[derive(Args)]
 pub struct Cost {
-    #[arg(value_name = "PATH", help = PATHS, required_unless_present = "cluster")]
-    pub paths: Vec<PathBuf>,
     /// What to split by. A label is the pod's own, or else its namespace's
     #[arg(long, value_name = "namespace|provisioner|label:KEY", default_value = "namespace", value_parser = by)]
     pub by: By,
     /// How to print the split
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     pub output: CostFormat,
-    /// Read the current kubeconfig context too. Objects in a PATH replace those of the same name
-    #[arg(long)]
-    pub cluster: bool,
     #[command(flatten)]
-    pub connection: Connection,
+    pub sources: Sources,
     #[command(flatten)]
     pub world: World,
 }

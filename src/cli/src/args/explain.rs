@@ -1,10 +1,8 @@
 //! The arguments of `mullion explain`.
 
-use std::path::PathBuf;
-
 use clap::Args;
 
-use super::{Connection, PATHS, World};
+use super::{Sources, World};
 
 pub(super) const EXAMPLES: &str = "\
 Examples:
@@ -19,13 +17,8 @@ pub struct Explain {
     /// What to explain
     #[arg(value_name = "node/NAME|pod/NAMESPACE/NAME", value_parser = subject)]
     pub subject: Subject,
-    #[arg(value_name = "PATH", help = PATHS, required_unless_present = "cluster")]
-    pub paths: Vec<PathBuf>,
-    /// Read the current kubeconfig context too. Objects in a PATH replace those of the same name
-    #[arg(long)]
-    pub cluster: bool,
     #[command(flatten)]
-    pub connection: Connection,
+    pub sources: Sources,
     #[command(flatten)]
     pub world: World,
 }

@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use mullion_model::Os;
 use mullion_simulator::{Assumptions, ByOs};
 
-use super::{Connection, Format, PATHS, World};
+use super::{Format, Sources, World};
 
 pub(super) const EXAMPLES: &str = "\
 Examples:
@@ -24,8 +24,6 @@ const LONGEST: Duration = Duration::from_hours(24);
 
 #[derive(Args)]
 pub struct Simulate {
-    #[arg(value_name = "PATH", help = PATHS, required_unless_present = "cluster")]
-    pub paths: Vec<PathBuf>,
     /// What happens when: CSV with the columns time,workload,replicas,duration, or the JSON of a Prometheus range
     /// query. - is standard input
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
@@ -42,13 +40,10 @@ pub struct Simulate {
     /// Write the results, with charts, to this file as one self-contained page
     #[arg(long, value_name = "FILE.html", value_hint = ValueHint::FilePath)]
     pub report: Option<PathBuf>,
-    /// Start from the current kubeconfig context too. Objects in a PATH replace those of the same name
-    #[arg(long)]
-    pub cluster: bool,
+    #[command(flatten)]
+    pub sources: Sources,
     #[command(flatten)]
     pub behaviour: Behaviour,
-    #[command(flatten)]
-    pub connection: Connection,
     #[command(flatten)]
     pub world: World,
 }

@@ -11,8 +11,8 @@ use crate::failure::{Failure, Outcome};
 use crate::load::{finish_strictly, read_paths};
 use crate::{args, output, report};
 
-pub fn convert(args::Convert { paths, cluster, connection }: &args::Convert) -> Outcome {
-    let mut manifests = finish_strictly(read_paths(paths, None), cluster.then_some(connection), Purpose::Convert)?;
+pub fn convert(args::Convert { sources }: &args::Convert) -> Outcome {
+    let mut manifests = finish_strictly(read_paths(&sources.paths, None), sources.connection()?, Purpose::Convert)?;
     let mut warnings = Failure::unless_valid(std::mem::take(&mut manifests.diagnostics))?;
     let is_about_plans = |code: &str| matches!(code, "MissingWorkload" | "ScaledToZero" | "WorkloadNotExpanded");
     warnings.retain(|warning| !matches!(&warning.severity, Severity::Warning(code) if is_about_plans(code)));
@@ -34,7 +34,7 @@ pub fn convert(args::Convert { paths, cluster, connection }: &args::Convert) -> 
         ));
     }
     let differences = manifests.definitions.differences().into_iter();
-    warnings.extend(differences.map(|warning| Diagnostic::warning(warning.object, warning.code, warning.message)));
+    warnings.extend(differences.map(Diagnostic::from));
     warnings.extend(label_warnings(&manifests));
     output::verbatim(converted)?;
     output::remark(&report::diagnostics(&warnings));

@@ -12,10 +12,10 @@ use crate::load::{Loaded, load, plan_warning};
 use crate::output;
 use crate::report::{Repricing, Split};
 
-pub fn cost(args::Cost { paths, by, output, cluster, connection, world }: &args::Cost) -> Outcome {
-    let Loaded { mut snapshot, market, warnings, .. } = load(paths, connection.when(*cluster)?, world)?;
+pub fn cost(args::Cost { by, output, sources, world }: &args::Cost) -> Outcome {
+    let Loaded { mut snapshot, market, warnings, .. } = load(&sources.paths, sources.connection()?, world)?;
     Repricing::apply(&mut snapshot, &market);
-    let is_planned = snapshot.nodes.is_empty() && !cluster;
+    let is_planned = snapshot.nodes.is_empty() && !sources.cluster;
     if is_planned {
         launch_planned_nodes(&mut snapshot);
     }

@@ -13,8 +13,8 @@ use crate::load::{Loaded, read, settle};
 use crate::output;
 use crate::report::{Explainer, Repricing, removed_node, some};
 
-pub fn explain(args::Explain { subject, paths, cluster, connection, world }: &args::Explain) -> Outcome {
-    let manifests = read(paths, connection.when(*cluster)?, world)?;
+pub fn explain(args::Explain { subject, sources, world }: &args::Explain) -> Outcome {
+    let manifests = read(&sources.paths, sources.connection()?, world)?;
     let (machine, removal) = match subject {
         Subject::Node(name) => (machine(&manifests, name), removal(&manifests, name)),
         Subject::Pod(_) => (None, None),

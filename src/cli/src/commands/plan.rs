@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use mullion_model::{Os, Plan, PriceSource, Snapshot, Warning};
+use mullion_model::{Os, Plan, Snapshot, Warning};
 use serde::Serialize;
 
 use crate::args::{self, Format};
@@ -27,8 +27,8 @@ struct Document<'a> {
 }
 
 pub fn plan(arguments: &args::Plan) -> Outcome {
-    let args::Plan { paths, output, report, cluster, connection, world } = arguments;
-    let connection = connection.when(*cluster)?;
+    let args::Plan { output, report, sources, world } = arguments;
+    let (paths, connection) = (&sources.paths, sources.connection()?);
     report.iter().try_for_each(|path| file::check(path, paths.iter(), world))?;
     let Loaded { mut snapshot, market, warnings, .. } = load(paths, connection, world)?;
     let repricing = Repricing::apply(&mut snapshot, &market);
@@ -39,7 +39,7 @@ pub fn plan(arguments: &args::Plan) -> Outcome {
         (plan, fresh.map(|fresh| fresh.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
     });
     plan.warnings.extend(warnings.into_iter().map(plan_warning));
-    plan.warnings.extend(no_daemon_set(&plan, &snapshot).filter(|_| !cluster));
+    plan.warnings.extend(no_daemon_set(&plan, &snapshot).filter(|_| !sources.cluster));
     plan.warnings.sort();
     plan.warnings.dedup();
     let fleet = Fleet::new(&snapshot, &market, fresh.as_ref(), &repricing);
@@ -49,10 +49,9 @@ pub fn plan(arguments: &args::Plan) -> Outcome {
     match output {
         Format::Table => output::styled(&report::plan(&plan, &snapshot, fleet.as_ref(), &market))?,
         Format::Json => {
-            let as_of = if let PriceSource::Estimated { as_of } = &market.source { Some(as_of.as_str()) } else { None };
             output::json(&Document {
                 plan: &plan,
-                prices_estimated_as_of: as_of,
+                prices_estimated_as_of: report::estimated_as_of(&market),
                 fleet: fleet.as_ref(),
                 warm_pools: WarmPools::new(&snapshot, &plan),
             })?;

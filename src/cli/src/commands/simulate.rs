@@ -31,9 +31,9 @@ struct Prepared<'a> {
 }
 
 pub fn simulate(arguments: &args::Simulate) -> Outcome {
-    let args::Simulate { paths, compare, cluster, connection, behaviour, .. } = arguments;
-    connection.when(*cluster)?;
-    if paths.iter().chain(compare).chain([&arguments.load]).filter(|path| is_stdin(path)).count() > 1 {
+    let args::Simulate { sources, compare, behaviour, .. } = arguments;
+    sources.connection()?;
+    if sources.paths.iter().chain(compare).chain([&arguments.load]).filter(|path| is_stdin(path)).count() > 1 {
         return Err(Failure::Usage("standard input can be read only once".into()));
     }
     check_outputs(arguments)?;
@@ -68,7 +68,7 @@ fn is_stdin(path: &Path) -> bool {
 
 /// A slip here would show only after the run, or cost the user a file.
 fn check_outputs(arguments: &args::Simulate) -> Outcome<()> {
-    let inputs = arguments.paths.iter().chain(&arguments.compare).chain([&arguments.load]);
+    let inputs = arguments.sources.paths.iter().chain(&arguments.compare).chain([&arguments.load]);
     for path in arguments.timeline.iter().chain(&arguments.report) {
         if arguments.timeline == arguments.report {
             return Err(file::named_twice(path));
@@ -92,11 +92,11 @@ fn read_load(path: &Path) -> Outcome<(Load, Vec<Diagnostic>)> {
 
 /// The input as it is, unless it leaves the pools to `--compare`, and then with each of those files.
 fn prepare_all<'a>(arguments: &args::Simulate, load: &'a Load) -> Outcome<Vec<Prepared<'a>>> {
-    let args::Simulate { paths, compare, cluster, connection, world, .. } = arguments;
+    let args::Simulate { sources, compare, world, .. } = arguments;
     let mut input = Input::keeping_objects(world.now.unwrap_or(DEFAULT_START));
-    paths.iter().for_each(|path| input.read_path(path));
+    sources.paths.iter().for_each(|path| input.read_path(path));
     input.scale(&world.scale);
-    let reading = cluster.then(|| cluster::read(connection, &mut input)).transpose()?.unwrap_or_default();
+    let reading = sources.connection()?.map(|it| cluster::read(it, &mut input)).transpose()?.unwrap_or_default();
     let compared = compare.iter().map(|path| (path.display().to_string(), finish(input.overlaid(path), &reading)));
     let mut all: Vec<_> = compared.collect();
     let as_given = finish(input, &reading);
@@ -109,9 +109,7 @@ fn prepare_all<'a>(arguments: &args::Simulate, load: &'a Load) -> Outcome<Vec<Pr
 fn prepare<'a>(name: String, mut manifests: Manifests, load: &'a Load, world: &World) -> Outcome<Prepared<'a>> {
     let objects = manifests.objects.take().unwrap_or_default();
     let Loaded { snapshot, market, mut warnings, kubernetes_version, prefix_delegation } = settle(manifests, world)?;
-    warnings.extend(
-        commitment_warnings(&snapshot).into_iter().map(|it| Diagnostic::warning(it.object, it.code, it.message)),
-    );
+    warnings.extend(commitment_warnings(&snapshot).into_iter().map(Diagnostic::from));
     if snapshot.pools.is_empty() {
         return Err(Failure::invalid("the input has no Provisioner or NodePool, so there is nothing to simulate"));
     }

@@ -11,17 +11,17 @@ use crate::load::{Loaded, finish_strictly, read_paths, settle};
 use crate::output::{self, GOOD};
 use crate::report::{self, count};
 
-pub fn validate(args::Validate { paths, cluster, connection, world }: &args::Validate) -> Outcome {
-    let mut input = read_paths(paths, world.now);
+pub fn validate(args::Validate { sources, world }: &args::Validate) -> Outcome {
+    let mut input = read_paths(&sources.paths, world.now);
     input.scale(&world.scale);
-    let manifests = finish_strictly(input, cluster.then_some(connection), Purpose::Validate)?;
+    let manifests = finish_strictly(input, sources.connection()?, Purpose::Validate)?;
     let templates = manifests.definitions.templates().count();
     let dormant = manifests.dormant.clone();
     let Loaded { mut snapshot, mut warnings, .. } = settle(manifests, world)?;
     let pods = snapshot.pods.len();
     snapshot.pods.extend(dormant);
     let of_workloads = mullion_planner::workload_warnings(&snapshot).into_iter();
-    warnings.extend(of_workloads.map(|warning| Diagnostic::warning(warning.object, warning.code, warning.message)));
+    warnings.extend(of_workloads.map(Diagnostic::from));
     let contents = [
         count(snapshot.pools.len(), "Provisioner"),
         count(templates, "template"),

@@ -7,8 +7,7 @@ use mullion_model::cost::{self, Charge};
 use mullion_model::{Market, Node, Operator, Plan, Pool, Price, Requirement, Resources, Shape, Snapshot, names};
 use serde::Serialize;
 
-use super::plan::gain;
-use super::text::{Grid, bound_by, percent, sized};
+use super::text::{Grid, bound_by, gain, percent, sized};
 
 /// The pools' running pods, packed from nothing in two ways.
 pub struct Repacked {

@@ -8,7 +8,7 @@ use mullion_model::{Market, Node, NodeState, Price, Snapshot, Unplaced};
 use serde::Serialize;
 
 use super::breakdown::{Breakdown, Repacked};
-use super::text::{Page, cost, count, percent};
+use super::text::{Page, cost, count, pending_pods, percent};
 use crate::output::HEADING;
 
 /// Prices here include the disks, where they are known, and leave out what is prepaid.
@@ -117,7 +117,7 @@ impl Fleet {
                 unplaced: fresh.unplaced.len(),
                 unplaced_pods: fresh.unplaced.clone(),
             }),
-            pending_pods: snapshot.pods.iter().filter(|pod| pod.node.is_none() && pod.is_movable()).count(),
+            pending_pods: pending_pods(snapshot),
             breakdown,
         })
     }

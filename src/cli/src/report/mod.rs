@@ -22,5 +22,5 @@ pub use plan::plan;
 pub use plan_page::plan_page;
 pub use split::Split;
 pub use status::Status;
-pub use text::{count, some};
+pub use text::{count, estimated_as_of, some};
 pub use warm_pools::WarmPools;

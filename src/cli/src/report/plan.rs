@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use mullion_model::{Disruption, Market, Plan, Price, Snapshot, names};
 
-use super::text::{EXAMPLES, Page, cost, count, keeps_a_node, price_note, some};
+use super::text::{EXAMPLES, Page, cost, count, gain, keeps_a_node, price_note, some};
 use super::{Fleet, WarmPools, launches};
 use crate::output::{GOOD, HEADING};
 
@@ -65,11 +65,4 @@ pub(super) fn describe(Disruption { reason, remove, launch, hourly_saving, .. }:
         false => format!("replace {} with {}", some(remove, EXAMPLES), some(types, EXAMPLES)),
     };
     format!("{reason}: {action}; {}", gain(*hourly_saving))
-}
-
-pub(super) fn gain(saving: Price) -> String {
-    match saving < Price::ZERO {
-        true => format!("costs {} more", cost(Price::ZERO - saving)),
-        false => format!("saves {}", cost(saving)),
-    }
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::io;
 
 use mullion_model::cost::{self, Charge};
-use mullion_model::{Market, Node, Pod, Price, PriceSource, Snapshot, Warning};
+use mullion_model::{Market, Node, Pod, Price, Snapshot, Warning};
 use serde::Serialize;
 
-use super::text::{Page, cost, count, percent, price_note};
+use super::text::{Page, cost, count, estimated_as_of, pending_pods, percent, price_note};
 use crate::args::By;
 use crate::output::HEADING;
 
@@ -85,14 +85,10 @@ impl Split {
             planned,
             nodes: nodes.len(),
             unpriced: nodes.iter().filter(|(node, _)| node.price.is_none()).count(),
-            pending_pods: snapshot.pods.iter().filter(|pod| pod.node.is_none() && pod.is_movable()).count(),
+            pending_pods: pending_pods(snapshot),
             rows,
             total,
-            prices_estimated_as_of: if let PriceSource::Estimated { as_of } = &market.source {
-                Some(as_of.clone())
-            } else {
-                None
-            },
+            prices_estimated_as_of: estimated_as_of(market).map(str::to_owned),
             warnings,
         }
     }

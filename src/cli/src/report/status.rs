@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use mullion_model::{Market, NodeState, Plan, Pool, Price, Resources, Snapshot, Unplaced, Warning, cost};
 use serde::Serialize;
 
-use super::text::{Page, count, keeps_a_node, percent, price_note};
+use super::text::{Page, count, keeps_a_node, pending_pods, percent, price_note};
 use super::{Fleet, WarmPools};
 use crate::output::HEADING;
 
@@ -89,7 +89,7 @@ impl Status {
                 None => warnings.push(warning),
             }
         }
-        let pending_pods = snapshot.pods.iter().filter(|pod| pod.node.is_none()).count();
+        let pending_pods = pending_pods(snapshot);
         let (total, provisioners) = (Row::total(rows.values()), rows.into_values().collect());
         Self { provisioners, total, fleet: None, warm_pools, pending_pods, unplaced: plan.unplaced, warnings }
     }

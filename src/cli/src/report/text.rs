@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anstyle::Style;
 use comfy_table::{CellAlignment, Table, presets};
-use mullion_model::{Market, Price, PriceSource, Unplaced, Warning, names};
+use mullion_model::{Market, Price, PriceSource, Snapshot, Unplaced, Warning, names};
 
 use crate::output::{BAD, CAUTION, FAINT, HEADING};
 
@@ -167,4 +167,21 @@ impl Page {
 /// Whether a warning says why a node is not removed.
 pub(super) fn keeps_a_node(warning: &Warning) -> bool {
     matches!(warning.code.as_str(), "DisruptionBlocked" | "Unconsolidatable")
+}
+
+pub(super) fn gain(saving: Price) -> String {
+    match saving < Price::ZERO {
+        true => format!("costs {} more", cost(Price::ZERO - saving)),
+        false => format!("saves {}", cost(saving)),
+    }
+}
+
+/// How many pods wait for a node that a launch could give them.
+pub(super) fn pending_pods(snapshot: &Snapshot) -> usize {
+    snapshot.pods.iter().filter(|pod| pod.node.is_none() && pod.is_movable()).count()
+}
+
+/// The month of the list prices, if the market's are estimates.
+pub fn estimated_as_of(market: &Market) -> Option<&str> {
+    if let PriceSource::Estimated { as_of } = &market.source { Some(as_of) } else { None }
 }

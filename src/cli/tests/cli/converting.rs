@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{ON_WINDOWS, agent, app, each, plan, pool, run};
+use crate::support::{KARPENTER, ON_WINDOWS, agent, app, each, plan, pool, price_overlay, run};
 
 /// A NodePool and its class; `more` goes in the pool's spec, and `class` in the class's.
 fn node_pool(name: &str, alias: &str, more: &str, class: &str) -> String {
@@ -75,6 +75,22 @@ fn a_buffer_becomes_headroom_on_the_pool_that_takes_its_pods() {
         let nodes = plan("", &[&input])["nodes"].take();
         let kept: u64 = nodes.as_array().unwrap().iter().map(|node| node["headroom"].as_u64().unwrap()).sum();
         assert_eq!(kept, entry["pods"], "{spec}");
+    }
+}
+
+#[test]
+fn a_pool_that_gains_headroom_keeps_its_overlays_price_and_its_variables() {
+    let room = app(1, "cpu: 1", "") + &buffer("scalableRef: {kind: Deployment, name: app}, replicas: 1");
+    let priced = plan("", &[&node_pool("a", "al2023", "", ""), &price_overlay("m5.large", "price: '0.01'"), &room]);
+    assert_eq!(priced["nodes"][0]["hourlyPrice"], 0.01);
+    let converted = run("convert -", &(node_pool("'${TEAM}'", "al2023", "", "") + &room)).ends(0, &[]);
+    assert_eq!(spec_of(&converted.stdout, "${TEAM}")["headroom"][0]["pods"], 1);
+}
+
+#[test]
+fn a_connection_without_the_cluster_flag_is_refused() {
+    for command in ["convert", "validate"] {
+        run(&format!("{command} {KARPENTER} --context other"), "").ends(2, &["need --cluster"]);
     }
 }
 

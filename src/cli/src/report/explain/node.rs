@@ -10,7 +10,7 @@ use mullion_planner::Alternative;
 use super::Explainer;
 use crate::output::HEADING;
 use crate::report::plan;
-use crate::report::text::{Page, cost, count, percent, price_note, resource, sized, some};
+use crate::report::text::{Page, cost, count, gain, percent, price_note, resource, sized, some};
 
 /// How many other types are shown, and how many pods and workloads are named.
 const MOST_SHOWN: usize = 5;
@@ -178,7 +178,7 @@ impl Explainer<'_> {
             page.section(HEADING, "When it will go");
             page.say(&format!("Now. {}", plan::describe(step)));
             page.say(&step.message);
-            if !node.labels.contains_key(names::PROVISIONER) {
+            if !node.labels.contains_key(names::PROVISIONER) && !node.marked {
                 page.say("This is hypothetical: Mullion removes only the nodes that it launched");
             }
             return;
@@ -234,7 +234,7 @@ fn departure(page: &mut Page, machine: Option<&Machine>, removal: Option<&Remove
     match (removal, status.and_then(|it| it.upkeep.departure.as_ref()), status.and_then(|it| it.failure())) {
         (Some(removal), ..) => say_removal(page, removal),
         (_, Some(step), _) => {
-            let saving = plan::gain(Price::from_micros(step.hourly_saving_micros));
+            let saving = gain(Price::from_micros(step.hourly_saving_micros));
             page.say(&format!(
                 "{}: a move that {saving} is in its phase {:?}",
                 DisruptionReason::from(step.reason),

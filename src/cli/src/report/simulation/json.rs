@@ -1,11 +1,12 @@
 //! The results for scripts.
 
-use mullion_model::{PriceSource, Warning};
+use mullion_model::Warning;
 use mullion_simulator::{Assumptions, ByOs, Summary};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Results, Run};
+use crate::report::estimated_as_of;
 
 /// The first run is at the top level, so that a script finds `bill` there with or without `--compare`.
 #[derive(Serialize)]
@@ -29,17 +30,18 @@ struct Named<'a> {
 
 impl Results<'_> {
     pub fn json(&self) -> impl Serialize {
-        let Assumptions { boot_time, pull_time, spot_interruptions, shortages, seed, .. } = self.assumptions;
+        let Assumptions { boot_time, pull_time, warm_start_time, spot_interruptions, shortages, seed, .. } =
+            self.assumptions;
         let by_os = |ByOs { windows, linux }| json!({"windows": windows.as_secs_f64(), "linux": linux.as_secs_f64()});
         let assumptions = json!({
             "bootSeconds": by_os(boot_time),
             "pullSeconds": by_os(pull_time),
+            "warmStartSeconds": warm_start_time.as_secs_f64(),
             "spotInterruptions": spot_interruptions,
             "shortages": shortages,
             "seed": seed,
         });
-        let as_of =
-            if let PriceSource::Estimated { as_of } = &self.market.source { Some(as_of.as_str()) } else { None };
+        let as_of = estimated_as_of(self.market);
         let (first, compared) = (named(&self.runs[0]), self.runs[1..].iter().map(named).collect());
         Document { first, compared, assumptions, prices_estimated_as_of: as_of, warnings: &self.warnings }
     }

@@ -11,7 +11,7 @@ pub enum Severity {
     Warning,
 }
 
-/// Something to say about one field of one [`Object`](super::Object).
+/// Something to say about one field of one [`Object`](crate::Object).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     /// The object's place in the list that was given.
@@ -28,8 +28,8 @@ pub struct Finding {
 
 /// Collects the findings about one object.
 pub(crate) struct Notes<'a> {
-    pub(super) object: usize,
-    pub(super) findings: &'a mut Vec<Finding>,
+    pub(crate) object: usize,
+    pub(crate) findings: &'a mut Vec<Finding>,
 }
 
 impl Notes<'_> {
@@ -53,7 +53,7 @@ impl Notes<'_> {
 
 /// Where the fields of an object of our kinds were written.
 #[derive(Clone, Debug)]
-pub(super) struct Source {
+pub(crate) struct Source {
     pub object: usize,
     /// Our path, and the object and path that it came from, for the fields that have moved.
     moved: Vec<(&'static str, usize, &'static str)>,
