@@ -97,6 +97,7 @@ impl Blueprint {
     /// beneath the Provisioner's.
     pub fn new(mut settings: Settings) -> Result<Self, Vec<SettingError>> {
         let mut errors = unsupported(&settings);
+        let read = Format::read(&mut settings).and_then(|format| Ok((format.devices()?, format)));
         errors.extend(
             check_kubelet(&settings).into_iter().map(|problem| SettingError::new(SettingError::KUBELET, problem)),
         );
@@ -107,7 +108,7 @@ impl Blueprint {
                 errors.push(SettingError::new(SettingError::EXCLUDED_SNAT_CIDRS, problem));
             }
         }
-        match Format::read(&mut settings).and_then(|format| Ok((format.devices()?, format))) {
+        match read {
             Ok((devices, format)) if errors.is_empty() => {
                 capacity::apply_defaults(&mut settings.kubelet, settings.family.os());
                 let blueprint =

@@ -174,6 +174,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
         (kubelet_config("evictionHard: 5%"), r#"evictionHard: "5%""#),
         (with("Bottlerocket", "settings.kubernetes.kube-reserved.cpu = 'x'"), r#"kube-reserved.cpu: "x""#),
         (kubelet_config("reservedSystemCPUs: 3-1"), "a list of CPUs"),
+        (kubelet_config("kubeReserved: {memory: -1Gi}"), "negative"),
         (with("AL2", NODE_CONFIG), "only AL2023 reads"),
         (with("AL2", "Content-Type: multipart/mixed; boundary=a\n\n--b\n\necho\n--b--"), "boundary lines"),
         (with("Bottlerocket", "#!/bin/bash\necho hello"), "its line 2 is not"),
