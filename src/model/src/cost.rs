@@ -8,7 +8,7 @@ use std::{
 
 use serde::Serialize;
 
-use crate::{Coverage, Market, Node, NodeState, Pod, Price, Resources, Snapshot, coverage::part, names};
+use crate::{Coverage, Market, Node, NodeState, Pod, Price, Resources, Snapshot, names, quantity::part};
 
 /// All of a node, in the unit in which pods' shares of it are counted.
 const WHOLE: i64 = 1 << 40;

@@ -11,7 +11,9 @@ use std::{
 
 use jiff::Timestamp;
 
-use crate::{CapacityType, Commitment, Node, Os, Pool, Prepaid, Price, Reservation, Snapshot, catalogue, names};
+use crate::{
+    CapacityType, Commitment, Node, Os, Pool, Prepaid, Price, Reservation, Snapshot, catalogue, names, quantity::part,
+};
 
 /// A discount of everything, in the unit of [`Prepaid::Spend`].
 const WHOLE: i64 = 10_000;
@@ -182,9 +184,9 @@ impl Coverage {
         covered
     }
 
-    /// What one instance of each usage is let off, if each commitment is shared by all that it applies to in proportion
-    /// to their prices. No team then pays more because another's node was launched first. Each figure is for all the
-    /// instances of its entry, and the figures add up to [`Covered::total`].
+    /// What the instances of each entry are let off together, if each commitment is shared by all that it applies to in proportion
+    /// to their prices. No team then pays more because another's node was launched first. The figures add
+    /// up to [`Covered::total`].
     pub fn shares(&self, fleet: &[(&Usage, u32)]) -> Vec<Price> {
         let whole = |(usage, count): &(&Usage, u32)| (usage.price * (*count).into()).micros();
         let mut due = Vec::from_iter(fleet.iter().map(|entry| if entry.0.is_reserved { 0 } else { whole(entry) }));
@@ -206,10 +208,4 @@ fn share_out(mut amount: i64, due: &mut [i64], is_chosen: impl Fn(usize) -> bool
         (amount, sum, *due) = (amount - share, sum - *due, *due - share);
     }
     amount
-}
-
-/// `whole * numerator / denominator`, rounded down, or 0 without a denominator.
-pub(crate) fn part(whole: i64, numerator: i64, denominator: i64) -> i64 {
-    let exact = (i128::from(whole) * i128::from(numerator)).checked_div(denominator.into()).unwrap_or(0);
-    exact.clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }

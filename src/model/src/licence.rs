@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::{CapacityType, InstanceType, Market, Node, Os, Price, TypeLabel, catalogue, coverage::part, names};
+use crate::{CapacityType, InstanceType, Market, Node, Os, Price, TypeLabel, catalogue, names, quantity::part};
 
 /// How managed node groups say `karpenter.sh/capacity-type`.
 const EKS_CAPACITY_TYPE: &str = "eks.amazonaws.com/capacityType";

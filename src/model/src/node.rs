@@ -60,7 +60,7 @@ pub struct Node {
     pub closed_since: Option<Timestamp>,
     /// It has the annotation [`names::REPLACE`]. Even a node of no pool may then be drained.
     pub marked: bool,
-    /// It has the `do-not-disrupt` annotation, or the next one.
+    /// It has the annotation [`names::DO_NOT_DISRUPT`] or [`names::SCALE_DOWN_DISABLED`].
     pub do_not_disrupt: bool,
     /// It has the annotation [`names::SCALE_DOWN_DISABLED`].
     pub scale_down_disabled: bool,
@@ -71,6 +71,11 @@ pub struct Node {
 }
 
 impl Node {
+    /// What it costs an hour at the list price, with its disks.
+    pub fn list_cost(&self) -> Price {
+        self.price.unwrap_or_default() + self.disk_price
+    }
+
     /// The annotation that protects it from every voluntary disruption.
     pub fn protected_by(&self) -> Option<&'static str> {
         let annotation = if self.scale_down_disabled { names::SCALE_DOWN_DISABLED } else { names::DO_NOT_DISRUPT };

@@ -2,9 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use crate::{
-    AffinityTerm, Effect, LabelSelector, Labels, Os, Requirements, Resources, Spread, Taint, Toleration, names,
-};
+use crate::{AffinityTerm, Effect, Labels, Os, Requirements, Resources, Spread, Taint, Toleration, names};
 
 /// A pod that has not finished.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -160,8 +158,17 @@ pub struct PodSpec {
 impl PodSpec {
     /// Whether a node with these labels meets the node selector and required node affinity.
     pub fn selects(&self, labels: &Labels) -> bool {
-        self.node_selector.matches(labels)
-            && (self.node_terms.is_empty() || self.node_terms.iter().any(|term| term.matches(labels)))
+        self.is_met_by(|rules| rules.matches(labels))
+    }
+
+    /// Whether the node selector passes a test, and one term of the required node affinity if it has any.
+    pub fn is_met_by(&self, meets: impl Fn(&Requirements) -> bool) -> bool {
+        meets(&self.node_selector) && (self.node_terms.is_empty() || self.node_terms.iter().any(meets))
+    }
+
+    /// Whether it limits the Windows builds that it may run on. One that lists several has a multi-build image.
+    pub fn names_builds(&self) -> bool {
+        !self.is_met_by(|rules| rules.allows(names::WINDOWS_BUILD, Some("any other build")))
     }
 
     /// Whether a selector, a preference or a topology rule goes by this node label.
@@ -179,7 +186,7 @@ impl PodSpec {
             let needs_build = !rules.allows(names::WINDOWS_BUILD, None);
             rules.allows(names::OS, Some(os.as_str())) && (os == Os::Windows || !needs_build)
         };
-        allows(&self.node_selector) && (self.node_terms.is_empty() || self.node_terms.iter().any(allows))
+        self.is_met_by(allows)
     }
 
     /// The operating system that it is planned on: Windows only if its constraints rule Linux out.
@@ -265,53 +272,4 @@ pub enum Access {
     OneNode,
     /// One pod: `ReadWriteOncePod`.
     OnePod,
-}
-
-/// A PodDisruptionBudget.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PodBudget {
-    /// Its namespace.
-    pub namespace: Arc<str>,
-    /// Its name.
-    pub name: String,
-    /// The pods that it covers.
-    pub selector: LabelSelector,
-    /// How many may be evicted now.
-    pub allowed: u32,
-    /// Whether a pod that is not Ready may go regardless: by `unhealthyPodEvictionPolicy`, or since enough others are.
-    pub allows_unready: bool,
-}
-
-impl PodBudget {
-    /// Whether an eviction of this pod is its business.
-    pub fn covers(&self, pod: &Pod) -> bool {
-        pod.is_movable() && pod.namespace == self.namespace && self.selector.matches(&pod.labels)
-    }
-
-    /// Why it could not bear the end of a node with these pods. Those that ignore a drain may come back after their
-    /// eviction, and would then all go down with the node.
-    pub fn objection_to_returns<'p>(&self, pods: impl Iterator<Item = &'p Pod>) -> Option<String> {
-        let Self { namespace, name, allowed, .. } = self;
-        let count = pods.filter(|pod| pod.ready && pod.ignores_drain() && self.covers(pod)).count();
-        (count > *allowed as usize).then(|| {
-            let taint = names::DISRUPTED_TAINT;
-            format!(
-                "PodDisruptionBudget {namespace}/{name} allows {allowed} of its pods to go, and the node has {count} \
-                 that cannot be kept off it, since they tolerate {taint}"
-            )
-        })
-    }
-
-    /// Why the budgets that cover a pod allow no eviction of it now. Completes a sentence that starts with the pod.
-    pub fn objection<'b>(mut covering: impl Iterator<Item = &'b Self>, pod: &Pod) -> Option<String> {
-        let Self { namespace, name, allowed, allows_unready, .. } = covering.next()?;
-        if let Some(second) = covering.next() {
-            return Some(format!(
-                "is under two PodDisruptionBudgets, {name} and {}, so it cannot be evicted",
-                second.name
-            ));
-        }
-        (*allowed == 0 && (pod.ready || !allows_unready))
-            .then(|| format!("is under PodDisruptionBudget {namespace}/{name}, which allows no disruption"))
-    }
 }

@@ -51,7 +51,8 @@ pub struct DisruptionPolicy {
     pub paused: Option<String>,
     /// Whether the pause also holds back moves to nodes that stay, because moved pods do not get Ready.
     pub is_stuck: bool,
-    /// Like `surplus`, with those that are still booting. They count against [`Limits::surge`](crate::Limits::surge).
+    /// Replacements whose predecessors are still there, booting ones included. They count against
+    /// [`Limits::surge`](crate::Limits::surge).
     pub replacements: u32,
     /// What consolidation must save, in dollars, for each pod that it evicts.
     pub eviction_price: Price,
@@ -87,6 +88,16 @@ impl DisruptionPolicy {
     pub fn allowed(&self, reason: DisruptionReason, nodes: usize, now: Timestamp) -> usize {
         let nodes = nodes.saturating_sub(self.surplus as usize);
         self.budgets.iter().filter_map(|budget| budget.allowed(reason, nodes, now)).min().unwrap_or(usize::MAX)
+    }
+
+    /// How long a node must have been empty before it goes.
+    pub fn patience(&self) -> Option<SignedDuration> {
+        self.empty_after.or(self.consolidation.as_ref().map(|it| it.quiet_period))
+    }
+
+    /// The age limit, if a node that was created at this moment has reached it.
+    pub fn reached_age_limit(&self, created: Timestamp, now: Timestamp) -> Option<SignedDuration> {
+        self.expire_after.filter(|limit| now.duration_since(created) >= *limit)
     }
 
     /// When pods stop holding a due node that was closed at this moment.

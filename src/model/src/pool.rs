@@ -193,6 +193,7 @@ impl Pool {
             names::REGION => &self.region,
             names::ZONE => &offering.zone,
             names::ZONE_ID => zone()?.id.as_deref()?,
+            names::TENANCY => self.requirements.tenancy(),
             names::CAPACITY_TYPE => offering.capacity_type.as_str(),
             names::INSTANCE_PODS => return Some(shape.capacity.pods.to_string().into()),
             names::ACTIVE_VCPUS => return Some(self.active_vcpus(shape)?.to_string().into()),

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, str::FromStr};
 
-use crate::{Price, Requirements, coverage::part};
+use crate::{Price, Requirements, quantity::part};
 
 /// A hundred percent, in millionths of a percent.
 const WHOLE: i64 = 100_000_000;

@@ -55,6 +55,11 @@ impl Quantity {
     }
 }
 
+/// `whole * numerator / denominator`, rounded down, or 0 without a denominator.
+pub(crate) fn part(whole: i64, numerator: i64, denominator: i64) -> i64 {
+    saturate((i128::from(whole) * i128::from(numerator)).checked_div(denominator.into()).unwrap_or(0))
+}
+
 fn saturate(value: i128) -> i64 {
     value.clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }

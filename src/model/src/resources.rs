@@ -98,7 +98,7 @@ impl Resources {
 
     /// The resource of which this takes the largest share of `room`. With nothing asked for, there is none.
     pub fn scarcest_in<'r>(&self, room: &'r Self) -> Option<&'r str> {
-        let shares = room.iter().map(|(name, room)| (name, crate::coverage::part(self.get(name), 1_000_000, room)));
+        let shares = room.iter().map(|(name, room)| (name, crate::quantity::part(self.get(name), 1_000_000, room)));
         shares.filter(|(_, share)| *share > 0).min_by_key(|(_, share)| -share).map(|(name, _)| name)
     }
 

@@ -152,7 +152,9 @@ fn fallbacks(cluster: &Cluster, host: usize, sharers: i64, leeway: Option<Price>
     let (prepaid, mut still_prepaid) = (cluster.prepaid_part(host).0, Vec::new());
     for offer in serving.take_while(|offer| offers.list[*offer].cost <= ceiling) {
         let kept = cluster.still_prepaid(prepaid, planned, offer);
-        if offers.list[offer].cost + (prepaid - kept.unwrap_or_default()).micros() > ceiling {
+        // So may one that takes a commitment from another node.
+        let lost = || (prepaid - kept.unwrap_or_default()).max(cluster.prepaid_lost(host, offer));
+        if leeway.is_some() && offers.list[offer].cost + lost().micros() > ceiling {
             continue;
         }
         let is_affordable = offers.list[offer].cost <= DEAREST_FALLBACK * offers.list[planned].cost;

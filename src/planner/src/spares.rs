@@ -46,6 +46,8 @@ impl<'s> Spares<'s> {
         let mut pool = Pool { headroom: Vec::new(), scheduled_headroom: Vec::new(), ..pool.clone() };
         let on_demand = Requirement::equals(names::CAPACITY_TYPE, CapacityType::OnDemand.as_str());
         pool.requirements = pool.requirements.iter().cloned().chain([on_demand]).collect();
+        // A spare is planned for one zone and one capacity type.
+        pool.min_values.retain(|key, _| ![names::CAPACITY_TYPE, names::ZONE, names::ZONE_ID].contains(&key.as_str()));
         snapshot.nodes.iter().filter(is_own).for_each(|node| spend(&mut pool.limits, node));
         let free = snapshot.stopped.iter().filter(is_own).map(as_ready).collect();
         Self { snapshot, provision, pool, free, vacancies: most }
@@ -58,7 +60,7 @@ impl<'s> Spares<'s> {
             let unlimited = Pool { limits: Limits::default(), not_ready: None, ..self.pool.clone() };
             let trial = self.plan(unlimited, wanted, wanted.count, self.free.clone());
             let missing: u32 = trial.nodes.iter().map(|node| node.headroom).sum();
-            if let Some(warning) = trial.warnings.into_iter().next() {
+            if let Some(warning) = trial.warnings.into_iter().find(|it| it.code == "HeadroomNotMet") {
                 outcome = Err(warning.message);
             } else if missing > 0 && trial.headroom_nodes.len() >= self.vacancies {
                 outcome = Err("warmPool.maxInstances is reached".into());
@@ -109,15 +111,7 @@ impl<'s> Spares<'s> {
     }
 
     fn add(&mut self, spare: &PlannedNode, number: usize) {
-        let node = Node {
-            name: format!("{PLANNED}{number:06}").into(),
-            labels: (*spare.labels).clone(),
-            taints: self.pool.taints.clone(),
-            capacity: spare.capacity.clone(),
-            allocatable: spare.allocatable.clone(),
-            pool: Some(self.pool.name.clone()),
-            ..Node::default()
-        };
+        let node = Node { taints: self.pool.taints.clone(), ..spare.to_node(&format!("{PLANNED}{number:06}")) };
         spend(&mut self.pool.limits, &node);
         self.free.push(Arc::new(node));
     }

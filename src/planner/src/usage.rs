@@ -45,7 +45,7 @@ impl Usage {
             room.add(&host.room, host.open.into());
             usage.demand.add(&used, 1);
             total.add(&room, 1);
-            usage.cost += (targets.nodes[id].price.unwrap_or_default() + targets.nodes[id].disk_price).micros();
+            usage.cost += targets.nodes[id].list_cost().micros();
             nodes.push((id, pool, room));
         }
         let with_scarce = |(usage, total): (Self, Vector)| {

@@ -1,21 +1,9 @@
-//! Reading `data/cpus.txt`: the CPU options of each x86 type. And the Windows licence, which goes by them.
+//! Reading `data/cpus.txt`: the CPU options of each x86 type.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
-use crate::Price;
-
-/// What Windows costs for a vCPU, on a type that the catalogue lacks.
-const USUAL_LICENCE: Price = Price::from_micros(46_000);
-
 static LINES: LazyLock<BTreeMap<&str, &str>> =
     LazyLock::new(|| include_str!("data/cpus.txt").lines().filter_map(|line| line.split_once(' ')).collect());
-
-/// By type: its vCPUs, and the licence for them all.
-static LICENCES: LazyLock<BTreeMap<String, (u32, Price)>> = LazyLock::new(|| {
-    let entry =
-        |row: super::types::Row| Some((row.instance_type.name, (row.instance_type.vcpus, row.windows_licence?)));
-    super::types::all().filter_map(entry).collect()
-});
 
 /// The processor of an instance, as a launch template gives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,12 +37,4 @@ pub fn cores_for(instance_type: &str, vcpus: u32) -> Option<Cores> {
 /// Whether an instance of this type can run a hypervisor of its own, if its CPU options ask for that.
 pub fn nests_virtualization(instance_type: &str) -> bool {
     field(instance_type, 0).next() == Some(1)
-}
-
-/// The list price of Windows on this type, with so many of its vCPUs active.
-pub fn windows_licence(instance_type: &str, vcpus: u32) -> Price {
-    match LICENCES.get(instance_type) {
-        Some((all, licence)) => Price::from_micros(licence.micros() * i64::from(vcpus.min(*all)) / i64::from(*all)),
-        None => USUAL_LICENCE * vcpus.into(),
-    }
 }

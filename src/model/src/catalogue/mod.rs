@@ -12,6 +12,7 @@
 //! ```
 
 mod cpus;
+mod licences;
 mod region;
 #[cfg(test)]
 mod tests;
@@ -19,7 +20,8 @@ mod types;
 
 use std::sync::Arc;
 
-pub use cpus::{Cores, cores_for, nests_virtualization, windows_licence};
+pub use cpus::{Cores, cores_for, nests_virtualization};
+pub use licences::windows_licence;
 use region::Region;
 pub use region::regions;
 

@@ -26,13 +26,20 @@ impl Bill {
         };
     }
 
-    /// What is covered, with one more host of this target if there is one.
-    fn covered(&self, index: &Index, more: Option<usize>) -> Covered {
+    /// What is covered, with one host less of one target and one more of another, where those are given.
+    fn covered_with(&self, index: &Index, less: Option<usize>, more: Option<usize>) -> Covered {
         let Some(prepaid) = &index.prepaid else { return Covered::default() };
-        let more = more.and_then(|target| prepaid.usage_id(target));
+        let [less, more] = [less, more].map(|target| prepaid.usage_id(target?));
         let new = more.filter(|usage| !self.hosts.contains_key(usage)).map(|usage| (usage, 1));
-        let counts = self.hosts.iter().map(|(usage, count)| (*usage, count + u32::from(more == Some(*usage))));
-        prepaid.coverage.apply(counts.chain(new).map(|(usage, count)| (&prepaid.usages[usage], count)))
+        let changed = |(usage, count): (&usize, &u32)| {
+            (*usage, count + u32::from(more == Some(*usage)) - u32::from(less == Some(*usage)))
+        };
+        let counts = self.hosts.iter().map(changed).chain(new);
+        prepaid.coverage.apply(counts.map(|(usage, count)| (&prepaid.usages[usage], count)))
+    }
+
+    fn covered(&self, index: &Index) -> Covered {
+        self.covered_with(index, None, None)
     }
 }
 
@@ -46,7 +53,7 @@ pub(crate) enum Stock {
 impl Cluster<'_, '_> {
     /// How much of the present hosts' list price is prepaid. A change in it corrects any sum of list prices.
     pub fn prepaid(&self) -> Price {
-        if self.index.prepaid.is_some() { self.bill.covered(self.index, None).total } else { Price::ZERO }
+        if self.index.prepaid.is_some() { self.bill.covered(self.index).total } else { Price::ZERO }
     }
 
     /// How much of an offer's price would be prepaid if it were launched now.
@@ -54,7 +61,7 @@ impl Cluster<'_, '_> {
         if self.index.prepaid.is_none() {
             return Price::ZERO;
         }
-        self.bill.covered(self.index, Some(offer)).total - self.prepaid()
+        self.bill.covered_with(self.index, None, Some(offer)).total - self.prepaid()
     }
 
     /// The stocks that are not used up, in the order in which to fill them.
@@ -62,7 +69,7 @@ impl Cluster<'_, '_> {
         if self.index.prepaid.is_none() {
             return Vec::new();
         }
-        let left = self.bill.covered(self.index, None).left;
+        let left = self.bill.covered(self.index).left;
         let commitments = (0..left.len()).filter(|id| left[*id] > 0).map(Stock::Commitment);
         self.ledger
             .reservations_left()
@@ -78,16 +85,18 @@ impl Cluster<'_, '_> {
         let (index, prepaid) = (self.index, self.index.prepaid.as_ref()?);
         Some(match stock {
             Stock::Reservations => prepaid.reserved.clone(),
-            Stock::Commitment(id) => prepaid.covered_by(&index.targets, id, self.bill.covered(index, None).left[id]),
+            Stock::Commitment(id) => prepaid.covered_by(&index.targets, id, self.bill.covered(index).left[id]),
         })
     }
 
     /// How much less would be prepaid without a host that is present.
     pub fn prepaid_of_host(&self, host: usize) -> Price {
-        let Some(prepaid) = &self.index.prepaid else { return Price::ZERO };
-        let Some(own) = prepaid.usage_id(self.hosts[host].target) else { return Price::ZERO };
-        let others = self.bill.hosts.iter().map(|(id, count)| (&prepaid.usages[*id], count - u32::from(*id == own)));
-        self.prepaid() - prepaid.coverage.apply(others).total
+        self.prepaid() - self.bill.covered_with(self.index, Some(self.hosts[host].target), None).total
+    }
+
+    /// The same, with another offer in its place.
+    pub fn prepaid_lost(&self, host: usize, other: usize) -> Price {
+        self.prepaid() - self.bill.covered_with(self.index, Some(self.hosts[host].target), Some(other)).total
     }
 
     pub fn ignore_stocks(&mut self, ignores: bool) {
@@ -118,17 +127,25 @@ impl Cluster<'_, '_> {
         let mut hosts = Vec::from_iter(hosts.iter().map(|host| (*host, self.hosts[*host].target)));
         hosts.sort_by_key(|(_, offer)| Reverse(*offer));
         hosts.iter().for_each(|(_, offer)| self.bill.count(index, *offer, -1));
-        let mut before = self.bill.covered(index, None);
-        let without = before.total;
+        let mut before = self.bill.covered(index);
+        let (without, mut parts) = (before.total, Vec::new());
         for (host, offer) in hosts {
             self.bill.count(index, offer, 1);
-            let after = self.bill.covered(index, None);
+            let after = self.bill.covered(index);
             let gain = |id: &usize| after.by_commitment[*id] - before.by_commitment[*id];
-            let payer = (0..after.left.len()).rev().max_by_key(gain).filter(|id| gain(id) > Price::ZERO);
-            let payer = payer.map(|id| &prepaid.coverage.commitments()[id].name);
-            let payer = index.targets.offers.site(offer).reservation.map(|it| &it.id).or(payer);
-            self.bill.parts.insert(host, (after.total - before.total, payer.cloned()));
+            let payer = (0..after.left.len()).rev().max_by_key(gain);
+            let part = (after.total - before.total).clamp(Price::ZERO, index.targets.offers.price(offer));
+            parts.push((host, offer, part, payer));
             before = after;
+        }
+        // Under overlapping commitments, one more node can change what covers the others by more than its own price.
+        let mut rest = before.total - without - parts.iter().map(|(_, _, part, _)| *part).sum::<Price>();
+        for (host, offer, part, payer) in parts {
+            let settled = (part + rest).clamp(Price::ZERO, index.targets.offers.price(offer));
+            rest = rest - (settled - part);
+            let payer = payer.filter(|_| settled > Price::ZERO).map(|id| &prepaid.coverage.commitments()[id].name);
+            let payer = index.targets.offers.site(offer).reservation.map(|it| &it.id).or(payer);
+            self.bill.parts.insert(host, (settled, payer.cloned()));
         }
         before.total - without
     }

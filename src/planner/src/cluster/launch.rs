@@ -136,7 +136,10 @@ impl Cluster<'_, '_> {
     /// The same, among other offers than the usable ones.
     pub fn order_among(&self, offers: &Mask, guests: &[Seat], offer: usize) -> Order {
         let index = self.index;
-        let mask = self.outside_closed_spreads(offers.clone(), offer);
+        let mut mask = self.outside_closed_spreads(offers.clone(), offer);
+        for (_, column) in index.daemon_columns.iter().filter(|(lands_on, _)| lands_on.contains(offer)) {
+            mask = index.targets.and(&mask, &index.targets.in_domain(column, column.domain(offer)));
+        }
         let mut order = Order { mask, need: Vector::zero(index.axes.len()), addressed: 0 };
         let mut attached = FxHashSet::default();
         let class_of = |seat: &Seat| index.members[seat.member].class;

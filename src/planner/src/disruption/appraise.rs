@@ -104,7 +104,7 @@ impl Pass<'_, '_, '_> {
             let rules = index.required_rules(index.members[seat.member].class);
             targets.offers_in(&rules.mask).any(|offer| targets.pool(offer) == Some(pool))
         };
-        let is_moved = |seat: &Seat| index.members[seat.member].node.is_some_and(|node| chosen.removed.contains(&node));
+        let is_moved = |seat: &Seat| chosen.evicts(index, seat.member);
         chosen.launched.iter().chain(&chosen.received).find_map(|&host| {
             let lighter = targets.offers.pools[targets.pool(self.cluster.hosts[host].target)?];
             let is_new = self.cluster.offer(host).is_some();
@@ -119,9 +119,7 @@ impl Pass<'_, '_, '_> {
     fn narrowness(&self, chosen: &Move) -> Option<String> {
         let (cluster, targets) = (&*self.cluster, &self.cluster.index.targets);
         let offers = &targets.offers;
-        let is_spot = |node: &usize| {
-            self.node(*node).labels.get(names::CAPACITY_TYPE).is_some_and(|it| it == CapacityType::Spot.as_str())
-        };
+        let is_spot = |node: &usize| self.node(*node).capacity_type() == CapacityType::Spot;
         chosen.launched.iter().find_map(|&host| {
             let offer = cluster.hosts[host].target;
             let swaps_spot =

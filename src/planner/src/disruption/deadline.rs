@@ -38,10 +38,9 @@ pub fn has_pressing_moves(snapshot: &Snapshot) -> bool {
         snapshot.pods.iter().filter(|pod| pod.is_movable()).filter_map(|pod| pod.node.as_deref()).collect();
     let is_ripe = |node: &Node| {
         let policy = &pools.get(node.pool.as_deref()?)?.disruption;
-        let has_lasted = |since, span: Option<_>| span.is_some_and(|span| snapshot.now.duration_since(since) >= span);
-        let patience = policy.empty_after.or(policy.consolidation.as_ref().map(|it| it.quiet_period));
         let is_empty = node.state == NodeState::Ready && !used.contains(&*node.name);
-        Some(has_lasted(node.created, policy.expire_after) || is_empty && has_lasted(node.quiet_since, patience))
+        let has_waited = policy.patience().is_some_and(|span| snapshot.now.duration_since(node.quiet_since) >= span);
+        Some(policy.reached_age_limit(node.created, snapshot.now).is_some() || is_empty && has_waited)
     };
     let is_flagged = |it: &Node| it.marked || it.queued || it.closed_since.is_some() || it.replacement.is_some();
     snapshot.nodes.iter().any(|node| is_flagged(node) || is_ripe(node) == Some(true))

@@ -30,9 +30,7 @@ impl Pass<'_, '_, '_> {
         for id in empty {
             let (node, Some((_, pool))) = (self.node(id), self.pool(id)) else { continue };
             let consolidation = pool.disruption.consolidation.as_ref();
-            let Some(patience) = pool.disruption.empty_after.or(consolidation.map(|it| it.quiet_period)) else {
-                continue;
-            };
+            let Some(patience) = pool.disruption.patience() else { continue };
             if self.settled[id] || node.receiving || now.duration_since(node.quiet_since) < patience {
                 continue;
             }
@@ -62,8 +60,7 @@ impl Pass<'_, '_, '_> {
         let node = self.node(id);
         let marked = node.marked.then(|| (Reason::Drifted, format!("it has the annotation {}", names::REPLACE)));
         let Some((_, pool)) = self.pool(id) else { return marked.filter(|_| node.pool.is_none()) };
-        let age = self.cluster.index.snapshot.now.duration_since(node.created);
-        let expiry = pool.disruption.expire_after.filter(|limit| age >= *limit);
+        let expiry = pool.disruption.reached_age_limit(node.created, self.cluster.index.snapshot.now);
         let expired = expiry.map(|limit| (Reason::Expired, format!("older than its limit of {limit:#}")));
         let requested = node.replacement.as_ref().map(|it| (it.reason, it.message.clone()));
         // A node may be due for two reasons, and a budget closed to one should not hold up the other.

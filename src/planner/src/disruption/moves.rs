@@ -43,6 +43,10 @@ impl Move {
         self.before - self.after
     }
 
+    pub fn evicts(&self, index: &Index, member: usize) -> bool {
+        index.members[member].node.is_some_and(|node| self.removed.contains(&node))
+    }
+
     /// The number of the stage in which a node goes, on average.
     pub fn mean_stage(&self) -> f64 {
         let stages = self.removed.len().div_ceil((self.removed.len() - self.later.len()).max(1));
@@ -130,7 +134,6 @@ impl Pass<'_, '_, '_> {
         let mut received = self.cluster.seated_since(checkpoint);
         received.retain(|host| self.cluster.offer(*host).is_none());
         let after = self.cost_of(&launched);
-        let node_cost = |node: &usize| self.node(*node).price.unwrap_or_default() + self.node(*node).disk_price;
         Ok(Move {
             checkpoint,
             removed: nodes.to_vec(),
@@ -138,7 +141,7 @@ impl Pass<'_, '_, '_> {
                 members.binary_search(&member).is_ok()
             }),
             evictions: members.iter().filter(|member| !index.is_headroom(**member)).count(),
-            before: nodes.iter().map(node_cost).sum::<Price>() - prepaid,
+            before: nodes.iter().map(|node| self.node(*node).list_cost()).sum::<Price>() - prepaid,
             after,
             prepaid,
             leeway: None,
@@ -186,7 +189,8 @@ impl Pass<'_, '_, '_> {
         chosen.launched.iter().chain(&chosen.received).find_map(|&host| {
             let build = &builds.values[builds.domain(self.cluster.hosts[host].target)?];
             let changes = |member: &usize| index.class_of(*member).traits.build.is_some_and(|own| own != build);
-            let member = self.cluster.guests(host).map(|seat| seat.member).find(changes)?;
+            let members = self.cluster.guests(host).map(|seat| seat.member);
+            let member = members.filter(|member| chosen.evicts(index, *member)).find(changes)?;
             Some(format!("pod {} would move to another Windows build, {build}", index.members[member].pod.id()))
         })
     }

@@ -4,7 +4,7 @@
 //! saving that comes from better nodes lasts longer. Together they must pay for the evictions.
 
 use jiff::SignedDuration;
-use mullion_model::{Consolidation, DisruptionPolicy, History, Node, Os, Price, names};
+use mullion_model::{Consolidation, DisruptionPolicy, History, Os, Price};
 
 use super::Move;
 use crate::{cluster::Cluster, usage::Usage};
@@ -95,8 +95,7 @@ impl Outlook {
         let (hourly, lasts) = match &policy.history {
             None => (saving, UNKNOWN_FUTURE.max(rules.payback)),
             Some(history) => {
-                let first = cluster.index.targets.nodes[chosen.removed[0]];
-                let is_windows = first.labels.get(names::OS).is_some_and(|os| os == Os::Windows.as_str());
+                let is_windows = cluster.index.targets.nodes[chosen.removed[0]].os() == Os::Windows;
                 let later = if is_windows { self.later_saving(cluster, pool, history, chosen) } else { 0.0 };
                 let lack = |pods: f64| (pods - left).max(0.0) - (pods - usage.room).max(0.0);
                 let lacks =
@@ -127,9 +126,7 @@ fn hours(span: SignedDuration) -> f64 {
 
 /// What an existing or planned host costs at the list price, with its disks.
 fn cost(cluster: &Cluster, host: usize) -> f64 {
-    let (targets, listed) = (&cluster.index.targets, |node: &&Node| node.price.unwrap_or_default() + node.disk_price);
-    targets
-        .nodes
-        .get(host)
-        .map_or_else(|| targets.offers.list[cluster.hosts[host].target].cost, |it| listed(it).micros()) as f64
+    let targets = &cluster.index.targets;
+    let planned = || targets.offers.list[cluster.hosts[host].target].cost;
+    targets.nodes.get(host).map_or_else(planned, |node| node.list_cost().micros()) as f64
 }

@@ -1,6 +1,6 @@
 //! What holds a node back: annotations, PodDisruptionBudgets and its pool's budgets.
 
-use mullion_model::{Allowance, Census, DisruptionReason, Node, NodeState, Os, Pod, PodBudget, PodKind, names};
+use mullion_model::{Allowance, Census, DisruptionReason, Node, NodeState, Os, Pod, PodBudget, PodKind};
 use rustc_hash::FxHashMap;
 
 use super::{budget_finder::BudgetFinder, sole::SoleReplicas};
@@ -169,7 +169,7 @@ impl<'a> Restraints<'a> {
 
 /// Why a pod keeps its node.
 fn objection<'b>(pod: &Pod, node: &Node, budgets: impl Iterator<Item = &'b PodBudget>) -> Option<String> {
-    let on_windows = node.labels.get(names::OS).is_some_and(|os| os == Os::Windows.as_str());
+    let on_windows = node.os() == Os::Windows;
     let why = match PodBudget::objection(budgets, pod) {
         Some(objection) => objection,
         _ if on_windows && pod.is_movable() && pod.spec.planned_os() != Os::Windows => {

@@ -14,7 +14,7 @@ impl Pass<'_, '_, '_> {
     /// over, names it; the move must then be undone.
     pub(super) fn scatter(&mut self, chosen: &mut Move) -> Option<String> {
         let index = self.cluster.index;
-        let is_moved = |seat: &Seat| index.members[seat.member].node.is_some_and(|node| chosen.removed.contains(&node));
+        let is_moved = |seat: &Seat| chosen.evicts(index, seat.member);
         let seats = chosen.received.iter().flat_map(|host| self.cluster.guests(*host).map(|seat| (*host, seat)));
         let mut moved: Vec<_> = seats.filter(|(_, seat)| is_moved(seat)).collect();
         // Rules on other pods, and preferences, count for more than emptiness.
@@ -38,7 +38,7 @@ impl Pass<'_, '_, '_> {
         let mut received = self.cluster.seated_since(chosen.checkpoint);
         received
             .retain(|host| self.cluster.offer(*host).is_none() && self.cluster.guests(*host).any(|it| is_moved(&it)));
-        let was_here = |member: usize| index.members[member].node.is_some_and(|node| chosen.removed.contains(&node));
+        let was_here = |member: usize| chosen.evicts(index, member);
         (chosen.assigned, chosen.received) = (assignments(self.cluster, received.iter().copied(), was_here), received);
         left.map(|(_, seat)| {
             format!("kube-scheduler would probably leave no room for pod {}", index.members[seat.member].pod.id())

@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use mullion_model::{Node, Os, Pod, PodSpec, Pool, Requirement, Requirements, Snapshot, names};
+use mullion_model::{Node, Os, Pod, PodSpec, Pool, Requirement, Snapshot, names};
 use rustc_hash::FxHashMap;
 
 /// How many pods each build has.
@@ -76,7 +76,7 @@ impl<'a> Census<'a> {
             };
             let Some((build, pool)) = windows.get(node) else { continue };
             // One that asks for its build counts while it starts too, which on Windows takes minutes.
-            if pod.ready || names_builds(&pod.spec) || tagged(&pod.spec) == Some(build) {
+            if pod.ready || pod.spec.names_builds() || tagged(&pod.spec) == Some(build) {
                 let tallies = [
                     pod.owner.as_deref().map(|owner| census.by_owner.entry(owner).or_default()),
                     workload(pod).map(|workload| census.by_workload.entry(workload).or_default()),
@@ -101,7 +101,7 @@ impl<'a> Census<'a> {
             let only = suited.next().filter(|_| suited.next().is_none() && would_take(pool, spec))?;
             Some((*pool, *only))
         };
-        let is_stated = names_builds(spec) || tagged(spec).is_some();
+        let is_stated = spec.names_builds() || tagged(spec).is_some();
         let places = Vec::from_iter(self.windows_pools.iter().filter(|_| is_stated).filter_map(wanted));
         let heaviest = places.iter().map(|(pool, _)| pool.weight).max();
         for (pool, build) in places.into_iter().filter(|(pool, _)| Some(pool.weight) == heaviest) {
@@ -131,25 +131,17 @@ fn tagged(spec: &PodSpec) -> Option<&'static str> {
     spec.image_builds.into_iter().flatten().copied().find(|build| allows(spec, build))
 }
 
-fn names_builds(spec: &PodSpec) -> bool {
-    !allows(spec, "any other build")
-}
-
 /// Whether the pool's taints and its own labels let the pod in.
 fn would_take(pool: &Pool, spec: &PodSpec) -> bool {
     let may_meet = |Requirement { key, operator }: &Requirement| match pool.labels.get(key) {
         None if names::is_well_known(key) || pool.requirements.mentions(key) => true,
         value => operator.allows(value.map(String::as_str)),
     };
-    !pool.taints.iter().any(|taint| taint.repels(&spec.tolerations)) && selects(spec, |it| it.iter().all(may_meet))
+    !pool.taints.iter().any(|taint| taint.repels(&spec.tolerations)) && spec.is_met_by(|it| it.iter().all(may_meet))
 }
 
 fn allows(spec: &PodSpec, build: &str) -> bool {
-    selects(spec, |rules| rules.allows(names::WINDOWS_BUILD, Some(build)))
-}
-
-fn selects(spec: &PodSpec, meets: impl Fn(&Requirements) -> bool) -> bool {
-    meets(&spec.node_selector) && (spec.node_terms.is_empty() || spec.node_terms.iter().any(meets))
+    spec.is_met_by(|rules| rules.allows(names::WINDOWS_BUILD, Some(build)))
 }
 
 /// The newer build wins a tie.

@@ -77,7 +77,10 @@ impl Scheduler<'_, '_, '_> {
         let floors = self.raised_floors(left);
         if !floors.is_empty() {
             floors.keys().for_each(|counter| self.cluster.close_spread(*counter));
+            let attainable = self.cluster.attainable.clone();
+            self.give_up_domains(left);
             self.with_actual_floors(|this| take_turns(left, |_, demand| this.join(demand)));
+            self.cluster.attainable = attainable;
             left.retain(|demand| !demand.members.is_empty());
         }
     }

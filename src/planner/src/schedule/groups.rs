@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Demand, Scheduler, singly::is_steep, turns::take_turns, waiting};
+use super::{Demand, Scheduler, is_steep, turns::take_turns, waiting};
 use crate::{
     cluster::Seat,
     index::{Rule, Test},

@@ -8,6 +8,7 @@ mod commit;
 mod existing;
 mod floors;
 mod groups;
+mod headroom;
 mod preferences;
 mod prepaid;
 mod propose;
@@ -32,6 +33,8 @@ use crate::{
 
 /// After this many rounds, the pods that are left are placed one by one.
 const MAX_ROUNDS: usize = 32;
+/// The next size up costs twice as much, or more if it is of another family.
+const MOST_GROWTH: i64 = 3;
 
 /// Pods of one class that need a host.
 #[derive(Clone)]
@@ -78,6 +81,11 @@ pub(crate) fn demands(index: &Index, members: impl IntoIterator<Item = usize>) -
         (Reverse(class.spec.priority), domains, Reverse(own_node), Reverse(class.need[0]), Reverse(class.need[1]))
     });
     demands
+}
+
+/// Whether a node's cost rises too far in one step, for pods whose own node would cost `alone`.
+fn is_steep(before: i64, after: i64, alone: i64) -> bool {
+    after > MOST_GROWTH * before + alone
 }
 
 fn waiting(demands: &[Demand]) -> usize {

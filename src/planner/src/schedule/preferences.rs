@@ -74,6 +74,7 @@ impl Scheduler<'_, '_, '_> {
         self.with_actual_floors(|this| this.fill_existing_regardless(&mut demands));
         let mut left = self.launch_evenly(self.raised_floors(&demands), demands, Self::launch_for);
         self.raise_floors(&mut left);
+        self.displace_headroom(start, &mut left);
         Outcome { left, offers: self.planned().into_iter().map(|host| self.cluster.hosts[host].target).collect() }
     }
 

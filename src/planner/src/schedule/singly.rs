@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::{Demand, Scheduler, groups::Seekers, turns::take_turns, waiting};
+use super::{Demand, Scheduler, groups::Seekers, is_steep, turns::take_turns, waiting};
 use crate::{
     cluster::{Cluster, Order, Seat, Thrift},
     index::{Rule, Rules, Test},
@@ -202,12 +202,5 @@ impl Scheduler<'_, '_, '_> {
     }
 }
 
-/// Whether a node's cost rises too far in one step, for pods whose own node would cost `alone`.
-pub(super) fn is_steep(before: i64, after: i64, alone: i64) -> bool {
-    after > MOST_GROWTH * before + alone
-}
-
 /// How many planned nodes a pod tries to enlarge before it gives up.
 const MOST_REFITS: usize = 16;
-/// The next size up costs twice as much, or more if it is of another family.
-const MOST_GROWTH: i64 = 3;

@@ -27,6 +27,7 @@ pub(crate) fn launches(snapshot: &Snapshot, provision: impl Fn(&Snapshot) -> Pla
         for (number, node) in nodes.into_iter().enumerate() {
             let name: Arc<str> = format!("(new node {number} of {})", pool.name).into();
             after.nodes.push(Arc::new(booting(&name, &node, pool)));
+            node.labels.get(names::RESERVATION_ID).inspect(|id| take_place(&mut after, id));
             added.insert(name, (pool, PlannedNode { pods: Vec::new(), ..node }));
         }
     }
@@ -63,21 +64,23 @@ fn for_new_nodes(snapshot: &Snapshot, pool: &Arc<Pool>, count: usize) -> Snapsho
     }
 }
 
+/// Several pools may select one capacity reservation.
+fn take_place(snapshot: &mut Snapshot, reservation: &str) {
+    let all = snapshot.pools.iter_mut().flat_map(|pool| &mut Arc::make_mut(pool).reservations);
+    all.filter(|it| it.id == reservation).for_each(|it| it.free = it.free.saturating_sub(1));
+}
+
 /// A planned node as the next plan will see it.
-fn booting(name: &Arc<str>, planned: &PlannedNode, pool: &Pool) -> Node {
+fn booting(name: &str, planned: &PlannedNode, pool: &Pool) -> Node {
     let shape = pool.shapes.iter().find(|shape| shape.instance_type.name == planned.instance_type);
     let mut labels = (*planned.labels).clone();
     labels.insert(names::HOSTNAME.to_owned(), name.to_string());
     Node {
-        name: Arc::clone(name),
         labels,
         taints: pool.taints.clone(),
-        capacity: planned.capacity.clone(),
-        allocatable: planned.allocatable.clone(),
         volume_limits: shape.map(|shape| (names::EBS_DRIVER.to_owned(), shape.volume_limit)).into_iter().collect(),
         state: NodeState::Booting,
-        pool: Some(pool.name.clone()),
         subnet: Some(planned.subnet.clone()),
-        ..Node::default()
+        ..planned.to_node(name)
     }
 }

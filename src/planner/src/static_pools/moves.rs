@@ -53,8 +53,7 @@ fn merge(snapshot: &Snapshot, mut first: Plan, second: Plan) -> Plan {
 }
 
 fn is_due(snapshot: &Snapshot, pool: &Pool, node: &Node) -> bool {
-    let age = snapshot.now.duration_since(node.created);
-    node.replacement.is_some() || node.marked || pool.disruption.expire_after.is_some_and(|limit| age >= limit)
+    node.replacement.is_some() || node.marked || pool.disruption.reached_age_limit(node.created, snapshot.now).is_some()
 }
 
 /// Switches off every reason for which the planner would remove a pool's nodes of its own accord.

@@ -36,7 +36,7 @@ impl Hazard {
             _ => None,
         };
         let on_windows = on_windows && wrong_os.is_none();
-        let no_build = on_windows && !spec.host_process && reach.builds.len() > 1 && !names_builds(spec);
+        let no_build = on_windows && !spec.host_process && reach.builds.len() > 1 && !spec.names_builds();
         let wrong_build = on_windows && !spec.host_process && !no_build && unfit_build(spec, reach).is_some();
         let no_address = on_windows && !spec.host_network && spec.requests.addresses == 0;
         let others = [
@@ -125,10 +125,4 @@ impl Hazard {
 fn unfit_build<'a>(spec: &PodSpec, reach: &Reach<'a>) -> Option<&'a str> {
     let fit = spec.image_builds?;
     reach.builds.iter().copied().find(|build| !fit.contains(build))
-}
-
-/// A workload that lists several builds has a multi-build image and has said so.
-fn names_builds(spec: &PodSpec) -> bool {
-    let limits = |rules: &mullion_model::Requirements| !rules.allows(names::WINDOWS_BUILD, Some("any other build"));
-    limits(&spec.node_selector) || (!spec.node_terms.is_empty() && spec.node_terms.iter().all(limits))
 }

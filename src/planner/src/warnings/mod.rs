@@ -1,4 +1,4 @@
-//! Warnings of workloads that will not run on a cluster with both Linux and Windows nodes.
+//! Warnings of workloads that will not run, and of Commitments that will not apply.
 
 mod commitments;
 mod daemon_sets;

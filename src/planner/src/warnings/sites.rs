@@ -74,9 +74,7 @@ impl<'a> Site<'a> {
     /// Whether kube-scheduler could put such a pod here, given room.
     pub fn admits(&self, spec: &PodSpec) -> bool {
         let meets = |rules: &Requirements| rules.iter().all(|rule| self.may_meet(rule));
-        !self.taints.iter().any(|taint| taint.repels(&spec.tolerations))
-            && meets(&spec.node_selector)
-            && (spec.node_terms.is_empty() || spec.node_terms.iter().any(meets))
+        !self.taints.iter().any(|taint| taint.repels(&spec.tolerations)) && spec.is_met_by(meets)
     }
 
     /// Whether it has the operating system and build that such a pod selects, whatever else keeps the pod away.
@@ -84,7 +82,7 @@ impl<'a> Site<'a> {
         let meets = |rules: &Requirements| {
             rules.allows(names::OS, Some(self.os.as_str())) && rules.allows(names::WINDOWS_BUILD, self.windows_build())
         };
-        meets(&spec.node_selector) && (spec.node_terms.is_empty() || spec.node_terms.iter().any(meets))
+        spec.is_met_by(meets)
     }
 
     fn may_meet(&self, Requirement { key, operator }: &Requirement) -> bool {
@@ -121,7 +119,7 @@ fn lasting_taints(node: &Node) -> Vec<&Taint> {
 /// Where one set of selectors and tolerations leads.
 #[derive(Default)]
 pub(super) struct Reach<'a> {
-    /// The first Windows site, one that needs no toleration for choice.
+    /// The first Windows site that needs no toleration, or else the first.
     pub windows: Option<&'a Site<'a>>,
     pub builds: BTreeSet<&'a str>,
     pub linux: bool,

@@ -105,3 +105,15 @@ fn the_least_used_nodes_above_the_number_go_without_a_replacement() {
     assert_eq!(plan.disruptions, []);
     assert_says(&plan.warnings[0].message, &["more nodes than its 0 replicas", "default/web-0 would have no place"]);
 }
+
+#[test]
+fn what_is_prepaid_for_a_static_pools_node_is_not_there_for_another_pool() {
+    let prepaid = |cluster: Cluster| {
+        let nodes = provision(&cluster.pod(pod("web")).0).nodes;
+        (nodes.len(), nodes.iter().filter(|node| node.hourly_price == Price::ZERO).count())
+    };
+    let with = |pool: PoolBuilder| cluster([fixed(pool.clone().taint("fixed"), 1), pool]);
+    let pool = linux().types(&["m5.large"]);
+    assert_eq!(prepaid(with(pool.clone()).commit(spend("plan", "0.1", 0, "m5"))), (2, 1));
+    assert_eq!(prepaid(with(pool.reservation("cr-1", "m5.large", A, 1))), (2, 1));
+}

@@ -26,7 +26,7 @@ pub fn judge(world: &World, launch: &Launch) -> Verdict {
         let host = stand_in(world, launch, fallback).map_err(blame)?;
         if !choices.iter().any(|labels| domains(labels) == domains(&host.labels)) {
             let hosts = world.hosts.iter().map(|other| if other.name == host.name { &host } else { other });
-            topology::judge(world.snapshot, &Vec::from_iter(hosts.cloned())).map_err(blame)?;
+            topology::judge(world.snapshot, &world.launchable, &Vec::from_iter(hosts.cloned())).map_err(blame)?;
         }
         choices.push(host.labels);
     }

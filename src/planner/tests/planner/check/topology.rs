@@ -1,6 +1,7 @@
 //! Required spread, affinity and anti-affinity, as kube-scheduler's filters apply them to one pod at a time.
 
 use std::{
+    cell::RefCell,
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
@@ -20,7 +21,10 @@ pub struct Seat<'a> {
     pub host: &'a Host,
 }
 
-pub fn judge(snapshot: &Snapshot, hosts: &[Host]) -> Verdict {
+/// By pod and key: the domains in which nothing would stop a launch. Every fallback asks for them again.
+pub type Launchable = RefCell<BTreeMap<(String, String), BTreeSet<String>>>;
+
+pub fn judge(snapshot: &Snapshot, launchable: &Launchable, hosts: &[Host]) -> Verdict {
     let seats = |pods: fn(&Host) -> &[Arc<Pod>]| {
         let seats = hosts.iter().flat_map(|host| pods(host).iter().map(move |pod| Seat { pod, host }));
         Vec::from_iter(seats.filter(|seat| !seat.pod.terminating))
@@ -33,7 +37,10 @@ pub fn judge(snapshot: &Snapshot, hosts: &[Host]) -> Verdict {
             ensure!(!clash, "anti-affinity keeps {} and {} apart", one.pod.id(), other.pod.id());
         }
     }
-    order::find(&Vec::from_iter(arrivals.into_iter().map(|seat| Newcomer::new(snapshot, hosts, seat))), &residents)
+    order::find(
+        &Vec::from_iter(arrivals.into_iter().map(|seat| Newcomer::new(snapshot, launchable, hosts, seat))),
+        &residents,
+    )
 }
 
 /// The labels that required rules go by.
@@ -79,8 +86,9 @@ pub struct Newcomer<'a> {
 }
 
 impl<'a> Newcomer<'a> {
-    fn new(snapshot: &'a Snapshot, hosts: &[Host], seat: Seat<'a>) -> Self {
-        let spreads = required_spreads(seat.pod).map(|spread| (spread, domains(snapshot, hosts, seat, spread)));
+    fn new(snapshot: &'a Snapshot, launchable: &Launchable, hosts: &[Host], seat: Seat<'a>) -> Self {
+        let spreads =
+            required_spreads(seat.pod).map(|spread| (spread, domains(snapshot, launchable, hosts, seat, spread)));
         Self { seat, snapshot, spreads: spreads.collect() }
     }
 
@@ -143,12 +151,18 @@ fn is_eligible(host: &Host, pod: &Pod, spread: &Spread) -> bool {
 /// The domains of eligible nodes, and those in which nothing would stop a launch for the pod. A new node is left out,
 /// since it may well join after the pod is admitted, until a counted pod is on it. Over hostnames, though, a pod that
 /// waits for one of a step's launches must reckon with them all.
-fn domains(snapshot: &Snapshot, hosts: &[Host], Seat { pod, host: own }: Seat, spread: &Spread) -> BTreeSet<String> {
+fn domains(
+    snapshot: &Snapshot,
+    launchable: &Launchable,
+    hosts: &[Host],
+    Seat { pod, host: own }: Seat,
+    spread: &Spread,
+) -> BTreeSet<String> {
     let is_awaited = |host: &Host| host.launch.is_some_and(|by| by == Awaited::ByAll || own.is_new);
     let is_there = |host: &Host| !host.is_new || (spread.key == HOSTNAME && is_awaited(host));
     let eligible = hosts.iter().filter(|host| is_there(host) && is_eligible(host, pod, spread));
     let mut domains: BTreeSet<_> = eligible.map(|host| host.labels[&spread.key].clone()).collect();
-    if spread.key != HOSTNAME {
+    let find = || {
         let offers = offers::for_pods(snapshot, std::slice::from_ref(pod)).into_iter().filter(|offer| {
             let unbounded = offer.pool.limits == Limits::default() && offer.pool.min_values.is_empty();
             let keys = required_spreads(pod).map(|it| &it.key).chain(required(&pod.spec.affinities).map(|it| &it.key));
@@ -156,7 +170,10 @@ fn domains(snapshot: &Snapshot, hosts: &[Host], Seat { pod, host: own }: Seat, s
                 keys.into_iter().all(|key| offer.labels.get(key).is_some_and(|value| value != offers::MADE_UP));
             unbounded && has_keys && offer.subnet.free_addresses.is_none()
         });
-        domains.extend(offers.map(|offer| offer.labels[&spread.key].clone()));
+        offers.map(|offer| offer.labels[&spread.key].clone()).collect()
+    };
+    if spread.key != HOSTNAME {
+        domains.extend(launchable.borrow_mut().entry((pod.id(), spread.key.clone())).or_insert_with(find).clone());
     }
     domains
 }

@@ -21,13 +21,14 @@ pub struct World<'a> {
     /// How many of the launches have been judged.
     settled: usize,
     pub with_fallbacks: bool,
+    pub launchable: topology::Launchable,
 }
 
 impl<'a> World<'a> {
     pub fn new(snapshot: &'a Snapshot, with_fallbacks: bool) -> Self {
         let staying = snapshot.nodes.iter().filter(|node| node.state != NodeState::Leaving);
         let hosts = staying.map(|node| Host::existing(snapshot, node)).collect();
-        Self { snapshot, hosts, launches: Vec::new(), settled: 0, with_fallbacks }
+        Self { snapshot, hosts, launches: Vec::new(), settled: 0, with_fallbacks, launchable: Default::default() }
     }
 
     pub fn carry_out(&mut self, nodes: &'a [PlannedNode], assigned: &[Assignment], awaited: Awaited) -> Verdict {
@@ -53,7 +54,7 @@ impl<'a> World<'a> {
         self.hosts.iter().try_for_each(|host| host.judge(self.snapshot))?;
         launches::within_limits(self)?;
         launches::within_subnets(self)?;
-        topology::judge(self.snapshot, &self.hosts)?;
+        topology::judge(self.snapshot, &self.launchable, &self.hosts)?;
         if self.with_fallbacks {
             self.launches[self.settled..].iter().try_for_each(|launch| fallbacks::judge(self, launch))?;
         }

@@ -16,21 +16,17 @@ use crate::check::Verdict;
 /// Tests the property on the snapshot of each seed, and reports the first failure in its smallest form.
 #[track_caller]
 fn for_all(cases: u64, make: impl Fn(&mut Rng) -> Snapshot, property: impl Fn(&Snapshot) -> Verdict) {
-    for seed in seeds(cases) {
-        let snapshot = make(&mut Rng::with_seed(seed));
-        if property(&snapshot).is_err() {
-            let smallest = shrink::smallest(snapshot, |smaller| property(smaller).is_err());
-            panic!(
-                "seed {seed}: {}\nin the cluster\n{}",
-                property(&smallest).unwrap_err(),
-                shrink::describe(&smallest)
-            );
-        }
+    let make = |seed| make(&mut Rng::with_seed(seed));
+    let failed = Vec::from_iter(seeds(cases).into_iter().filter(|seed| property(&make(*seed)).is_err()));
+    if let Some(first) = failed.first() {
+        let smallest = shrink::smallest(make(*first), |smaller| property(smaller).is_err());
+        let (fault, cluster) = (property(&smallest).unwrap_err(), shrink::describe(&smallest));
+        panic!("seeds {failed:?} fail. The first: {fault}\nin the cluster\n{cluster}");
     }
 }
 
 /// Seeds that once found a fault.
-const REGRESSIONS: [u64; 4] = [939, 8322, 12855, 20027];
+const REGRESSIONS: [u64; 9] = [939, 8322, 12855, 20027, 20208, 21291, 21466, 21561, 21802];
 
 fn seeds(cases: u64) -> Vec<u64> {
     let Ok(range) = std::env::var("SEEDS") else { return (0..cases).chain(REGRESSIONS).collect() };

@@ -84,3 +84,14 @@ fn min_values_that_a_pod_makes_impossible_are_the_reason() {
     let cluster = cluster([either().min_values(FAMILY, 2)]).pod(pod("web").cpu(3000));
     cluster.refuses(MinValuesNotMet, &[FAMILY, "2"]);
 }
+
+#[test]
+fn an_offering_has_every_label_of_the_node_that_it_becomes() {
+    for pool in [linux().0, windows().0] {
+        let (shape, offering) = (&pool.shapes[0], &pool.shapes[0].offerings[0]);
+        let zone = &pool.subnets.iter().find(|it| it.zone.name == offering.zone).unwrap().zone;
+        for (key, value) in pool.node_labels(shape, zone, offering.capacity_type) {
+            assert_eq!(pool.label(shape, offering, &key).as_deref(), Some(&*value), "{key}");
+        }
+    }
+}

@@ -69,6 +69,16 @@ fn spares_are_spread_over_zones_and_only_what_is_lacking_is_launched() {
 }
 
 #[test]
+fn a_pool_that_wants_a_choice_of_zones_or_types_still_gets_its_spares() {
+    let pool = || warm(room(1, None)).types(&["m5.large"]);
+    let lenient = pool().min_values(INSTANCE_TYPE, 2).with(|pool| pool.min_values_policy = MinValuesPolicy::BestEffort);
+    for pool in [pool().min_values(ZONE, 2), lenient] {
+        let plan = mullion_planner::spares(&cluster([pool]).0);
+        assert_eq!((plan.spares.len(), plan.warnings), (1, vec![]));
+    }
+}
+
+#[test]
 fn spares_and_headroom_are_kept_only_while_their_schedule_is_in_force() {
     for (schedule, expected) in [("0 9 * * mon", 1), ("0 9 * * sat", 0)] {
         let room = || room(1, Window::new(schedule, minutes(8 * 60)).ok());
