@@ -77,12 +77,18 @@ impl AwsCloud {
         self.sdk.call("ec2:RebootInstances", self.sdk.ec2.reboot_instances().instance_ids(id).send()).await.map(drop)
     }
 
-    /// The state of an instance, or an error if it is someone else's.
     async fn state_if_ours(&self, id: &str) -> Result<Option<InstanceState>, CloudError> {
-        match self.describe_instance(id).await?.map(|it| (state(&it), self.if_ours(&it).is_some())) {
+        Ok(self.describe_if_ours(id).await?.as_ref().map(state))
+    }
+
+    /// An instance, or an error if it is someone else's.
+    pub(crate) async fn describe_if_ours(&self, id: &str) -> Result<Option<ec2::Instance>, CloudError> {
+        match self.describe_instance(id).await? {
             // A terminated instance may have lost its tags.
-            Some((state, false)) if state != InstanceState::Terminated => Err(CloudError::NotOurs(id.to_owned())),
-            found => Ok(found.map(|(state, _)| state)),
+            Some(it) if self.if_ours(&it).is_none() && state(&it) != InstanceState::Terminated => {
+                Err(CloudError::NotOurs(id.to_owned()))
+            }
+            found => Ok(found),
         }
     }
 

@@ -28,11 +28,11 @@ impl AwsCloud {
     }
 
     async fn power_if_ours(&self, id: &str) -> Result<Power, CloudError> {
-        match self.describe_instance(id).await?.map(|it| (power(&it), self.if_ours(&it).is_some())) {
-            Some((power, is_ours)) if is_ours || power == Power::Gone => Ok(power),
-            Some(_) => Err(CloudError::NotOurs(id.to_owned())),
-            None => Err(incomplete("ec2:DescribeInstances", format!("no instance {id} is listed"))),
-        }
+        let found = self.describe_if_ours(id).await?;
+        found
+            .as_ref()
+            .map(power)
+            .ok_or_else(|| incomplete("ec2:DescribeInstances", format!("no instance {id} is listed")))
     }
 }
 

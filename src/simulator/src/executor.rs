@@ -11,8 +11,8 @@ use mullion_reconcile::effect::{Eviction, Kind, Pass, Precondition, Step};
 use mullion_reconcile::event::{Failure, Outcome, Reply};
 
 use self::account::Account;
+use crate::error::Error;
 use crate::results::Unplaced;
-use crate::runtime::Error;
 use crate::scenario::Scenario;
 use crate::time::millis;
 use crate::world::World;

@@ -4,6 +4,7 @@
 //! The world has a cloud, kubelets, a scheduler and workload controllers, and knows nothing of Mullion's plans.
 //! It writes a `History`, from which all results are worked out.
 
+mod error;
 mod executor;
 mod results;
 mod runtime;
@@ -11,6 +12,7 @@ mod scenario;
 mod time;
 mod world;
 
+pub use error::Error;
 pub use results::{Bill, Figures, History, Sample, Summary, Timeline, Unplaced, Usage, Waits};
-pub use runtime::{Error, simulate};
+pub use runtime::simulate;
 pub use scenario::{Assumptions, ByOs, DEFAULT_START, Scenario};

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use mullion_reconcile::effect::Effect;
 use mullion_reconcile::event::Event;
 use mullion_reconcile::{Manager, Settings};
 
+use crate::error::Error;
 use crate::executor::Executor;
 use crate::results::History;
 use crate::scenario::{Assumptions, Scenario};
@@ -22,21 +22,6 @@ const FLAGS: [&str; 4] = [
 ];
 /// Requests take no time here, so controllers that never came to rest would stop the clock.
 const MOST_ROUNDS: usize = 100_000;
-
-/// Why a run could not be finished. Each is a fault of Mullion's.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The controllers do not accept their settings or their cloud.
-    #[error("the simulation cannot start: {0}")]
-    Setup(String),
-    /// The controllers asked for something that is not simulated.
-    #[error("the controller took a step that is not simulated: {0}")]
-    UnknownStep(String),
-    /// The controllers kept acting while no time passed.
-    #[error("the controller never came to rest at {0}")]
-    Restless(Timestamp),
-}
 
 /// Plays a scenario to its end. `progress` is told now and then what percentage of the load has been played.
 pub fn simulate(

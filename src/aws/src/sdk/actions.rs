@@ -105,9 +105,15 @@ mod tests {
     }
 
     #[test]
-    fn the_policy_removes_and_reboots_only_what_has_our_tag() {
-        let removals = ["ec2:TerminateInstances", "ec2:RebootInstances", "ec2:DeleteLaunchTemplate"];
-        for statement in statements().iter().filter(|statement| actions(statement).any(|a| removals.contains(&a))) {
+    fn the_policy_touches_only_what_has_our_tag() {
+        let changes = [
+            "ec2:TerminateInstances",
+            "ec2:RebootInstances",
+            "ec2:StopInstances",
+            "ec2:StartInstances",
+            "ec2:DeleteLaunchTemplate",
+        ];
+        for statement in statements().iter().filter(|statement| actions(statement).any(|a| changes.contains(&a))) {
             let tag = &statement["Condition"]["StringEquals"]["aws:ResourceTag/mullion.sh/cluster"];
             assert_eq!(tag["Ref"], "ClusterName", "{statement}");
         }

@@ -23,6 +23,7 @@ mod interruption;
 mod karpenter;
 mod lifecycle;
 mod nomination;
+mod offerings;
 mod provisioning;
 mod reboot;
 mod repair;

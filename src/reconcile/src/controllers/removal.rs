@@ -1,18 +1,15 @@
-//! Removing a Machine without waiting for a budget, and keeping its successor from the same fate.
+//! Removing a Machine without waiting for a budget.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use mullion_api::Machine;
 use mullion_api::machine::DRAIN_DEADLINE;
-use mullion_api::upkeep::Interruption;
-use mullion_model::{CapacityType, SetAside, names};
 
 use super::context::Context;
 use super::tasks::Task;
 use crate::effect::{Kind, MachineEdit, Measurement, Step};
 use crate::state::update::Update;
-use crate::time::after;
 
 pub(super) fn delete(machine: &Machine) -> Step {
     Step::Delete(Kind::Machine, Box::new(machine.metadata.clone()))
@@ -33,20 +30,6 @@ pub(super) fn remove_at_once(machine: &Arc<Machine>, abandon: bool, reason: &str
         task = task.then(Measurement::Disrupted(machine.spec.provisioner.clone(), reason.to_owned(), "removed"));
     }
     cx.start(task);
-}
-
-/// Leaves a spot Machine's type and zone out of plans for a while.
-pub(super) fn avoid_spot_pool(machine: &Machine, why: Interruption, cx: &mut Context) {
-    if machine.label(names::CAPACITY_TYPE) == CapacityType::Spot.as_str() {
-        let offering = SetAside {
-            instance_type: Some(machine.label(names::INSTANCE_TYPE).into()),
-            zone: Some(machine.label(names::ZONE).into()),
-            capacity_type: Some(CapacityType::Spot),
-            os: None,
-            why: why.as_str().into(),
-        };
-        cx.emit(Update::SetAside(offering, after(cx.now.time(), cx.settings.unavailable_offering_ttl)));
-    }
 }
 
 fn is_overdue(machine: &Machine, now: Timestamp) -> bool {

@@ -76,7 +76,7 @@ impl Takeovers {
             }
             let goes = plan.disruptions.iter().flat_map(|it| &it.remove).any(|it| **it == **node.name());
             match (node.takeover, plan.closures.iter().any(|closure| closure.node == *node.name())) {
-                (None | Some(Takeover::Closed), _) if goes => {
+                (None | Some(Takeover::Closed), _) if goes && cx.state.zones.objection().is_none() => {
                     enter(node, Some(Takeover::Launching), "making room for its pods", cx);
                 }
                 (None, true) => {
@@ -92,7 +92,8 @@ impl Takeovers {
     fn await_room(&mut self, node: &NodeRecord, cx: &mut Context) {
         let (id, plans) = (takeover_id(node), &cx.state.move_plans);
         let pods: Vec<_> = cx.objects.pods.movable_on(node.name()).map(|(key, _)| key).collect();
-        let objection = node_protection(cx.objects, node, DisruptionReason::Drifted, false);
+        let objection =
+            node_protection(cx.objects, node, DisruptionReason::Drifted, false).or_else(|| cx.state.zones.objection());
         let why = match (objection, room(cx.state, &id, &pods, node.is_windows())) {
             (Some(why), _) => why,
             (None, Room::Lacking(pod)) => format!("pod {pod} has nowhere to go"),

@@ -156,7 +156,9 @@ impl World {
                 let _ = self.objects.patch("nodes", &id, patch.clone());
             }
         }
-        let dead = |node: &&Value| is_ready(node) && !self.powered().any(|it| it.instance.id == name(node));
+        let is_ours = |node: &Value| node["spec"]["providerID"].is_string();
+        let dead =
+            |node: &&Value| is_ours(node) && is_ready(node) && !self.powered().any(|it| it.instance.id == name(node));
         for node in self.objects.all("nodes").filter(dead).map(|node| name(node).to_owned()).collect::<Vec<_>>() {
             self.objects.patch("nodes", &node, json!({"status": {"conditions": self.readiness("Unknown")}})).unwrap();
         }

@@ -1,16 +1,11 @@
 //! Launches and removals survive a fault at any point: one instance for each Machine, none leaked, no budget broken,
 //! and every pod running in the end.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use serde_json::{Value, json};
 
 use super::faults::{Fault, Faults};
+use super::schedules::{FLAGS, for_each, kill_at_each, seeds};
 use super::{Simulation, World, simulate};
-
-pub(super) const FLAGS: &[&str] =
-    &["--drain-delay=1s", "--unavailable-offering-ttl=5s", "--collection-interval=10s", "--collection-grace=30s"];
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Twists {
@@ -69,29 +64,6 @@ async fn story(simulation: &Simulation, twists: Twists) {
         .await;
 }
 
-pub(super) fn seeds(usual: usize) -> usize {
-    std::env::var("MULLION_SEEDS").map_or(usual, |count| count.parse().unwrap())
-}
-
-/// Runs the cases on all cores. Each has a runtime of its own.
-pub(super) fn for_each(cases: usize, case: impl Fn(usize) + Sync) {
-    let (next, failed) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-    std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
-            scope.spawn(|| {
-                let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-                for number in numbers.take_while(|number| *number < cases && failed.lock().unwrap().len() < 10) {
-                    if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| case(number))).is_err() {
-                        eprintln!("case {number} failed");
-                        failed.lock().unwrap().push(number);
-                    }
-                }
-            });
-        }
-    });
-    assert_eq!(failed.into_inner().unwrap(), [0; 0], "these cases failed");
-}
-
 #[test]
 fn a_kill_before_or_after_any_side_effect_loses_nothing_and_launches_nothing_twice() {
     let run = |faults| simulate(faults, async |simulation| story(simulation, Twists::default()).await);
@@ -99,11 +71,7 @@ fn a_kill_before_or_after_any_side_effect_loses_nothing_and_launches_nothing_twi
     for expected in ["POST machines", "CreateFleet", "PATCH pods", "eviction", "TerminateInstances", "finalizers"] {
         assert!(effects.iter().any(|effect| effect.contains(expected)), "{expected} is not among {effects:#?}");
     }
-    let faults = [Fault::KillBefore, Fault::KillAfter, Fault::KillDuring, Fault::LoseReply];
-    for_each(effects.len() * faults.len(), |case| {
-        let (effect, fault) = (case / faults.len(), faults[case % faults.len()]);
-        assert!(run(Faults::at(effect, fault))[effect].ends_with(&format!("{fault:?}")));
-    });
+    kill_at_each(0..effects.len(), run);
 }
 
 /// The side effects of one schedule of faults.

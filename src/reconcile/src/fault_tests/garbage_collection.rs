@@ -60,6 +60,23 @@ fn an_instance_without_a_machine_is_adopted_if_it_serves_and_else_collected_afte
 }
 
 #[test]
+fn an_adopted_node_still_meets_its_pools_requirement_on_a_label_of_its_own() {
+    let rules = json!([{"key": "team", "operator": "In", "values": ["shop"]}]);
+    let prepare = |world: &mut World| world.add_pool("windows", json!({"requirements": rules}), json!({}));
+    scenario(prepare, async |simulation| {
+        simulation.until_all_run().await;
+        simulation.pass(5).await;
+        simulation.world().objects.lose("machines", "windows-1");
+        simulation.pass(15 * 60).await;
+        assert_eq!(
+            simulation.world().objects.get("machines", "windows-1").unwrap()["metadata"]["labels"]["team"],
+            "shop"
+        );
+        assert_eq!(simulation.launched_types().len(), 1);
+    });
+}
+
+#[test]
 fn unreadable_objects_and_a_cloud_call_that_hangs_stop_nothing_else() {
     let prepare = |world: &mut World| {
         world.add_pool("garbled", json!({"weight": "heavy"}), json!({}));

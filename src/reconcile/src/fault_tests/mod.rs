@@ -17,6 +17,7 @@ mod power;
 mod reserving;
 mod rollouts;
 mod scenario;
+mod schedules;
 mod unused_nodes;
 mod warm_pool;
 mod zones;

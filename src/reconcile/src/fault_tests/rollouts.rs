@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::crashes::{FLAGS, for_each, seeds};
 use super::faults::Faults;
+use super::schedules::{FLAGS, for_each, seeds};
 use super::{Simulation, World, simulate};
 
 const PODS: usize = 3;

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::crashes::{FLAGS, for_each, seeds};
 use super::faults::Faults;
 use super::scenario::scenario;
+use super::schedules::{FLAGS, for_each, seeds};
 use super::{World, simulate};
 
 type Obstacle = fn(&mut World, bool);

@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::crashes::{FLAGS, for_each, seeds};
 use super::faults::{Fault, Faults};
 use super::scenario::scenario;
+use super::schedules::{FLAGS, for_each, kill_at_each, seeds};
 use super::{Simulation, World, simulate};
 
 fn reusing() -> Value {
@@ -82,11 +82,7 @@ fn a_kill_before_or_after_any_step_of_a_stop_or_start_leaves_one_instance() {
     let effects = run(Faults::at(usize::MAX, Fault::Error));
     let first = effects.iter().position(|effect| effect.contains("StopInstances")).unwrap() - 8;
     assert!(effects.iter().any(|effect| effect.contains("StartInstances")), "{effects:#?}");
-    let faults = [Fault::KillBefore, Fault::KillAfter, Fault::KillDuring, Fault::LoseReply];
-    for_each((effects.len() - first) * faults.len(), |case| {
-        let (effect, fault) = (first + case / faults.len(), faults[case % faults.len()]);
-        assert!(run(Faults::at(effect, fault))[effect].ends_with(&format!("{fault:?}")));
-    });
+    kill_at_each(first..effects.len(), run);
 }
 
 #[test]
@@ -209,5 +205,8 @@ fn three_started_instances_that_never_join_turn_the_pool_off() {
         simulation.scale(3).await;
         simulation.pass(10).await;
         assert_eq!(simulation.warm_pool_ready()["reason"], "StartsFail");
+        simulation.patch("provisioners", "windows", json!({"spec": {"labels": {"mended": "true"}}}));
+        simulation.pass(10).await;
+        assert_eq!(simulation.warm_pool_ready()["status"], "True", "an edit ends the pause");
     });
 }

@@ -1,11 +1,12 @@
 //! The loss of a zone.
 
+use mullion_model::names;
 use serde_json::{Value, json};
 
 use super::cloud::{OTHER_ZONE, Outage, ZONE};
-use super::crashes::{FLAGS, for_each, seeds};
 use super::faults::Faults;
 use super::scenario::scenario;
+use super::schedules::{FLAGS, for_each, seeds};
 use super::{Simulation, World, simulate};
 
 fn one_zone(world: &mut World) {
@@ -103,6 +104,29 @@ fn a_zonal_shift_moves_launches_at_once_and_pauses_moves_until_it_ends() {
             assert_eq!(simulation.launched_zones()[3..], [ZONE]);
         });
     }
+}
+
+#[test]
+fn a_marked_node_of_another_owner_is_not_drained_during_a_zonal_shift() {
+    let prepare = |world: &mut World| {
+        two_zones(world);
+        let room = json!({"cpu": "2", "memory": "8Gi", "pods": "10", names::POD_ADDRESS: "9"});
+        let node = json!({
+            "metadata": {"name": "theirs", "labels": {names::OS: "windows"}},
+            "status": {"capacity": room, "allocatable": room, "conditions": world.readiness("True")},
+        });
+        world.objects.create("nodes", node).unwrap();
+        world.account.outage.is_declared = true;
+    };
+    scenario(prepare, async |simulation| {
+        simulation.until_all_run().await;
+        simulation.pass(65).await;
+        simulation.patch("nodes", "theirs", json!({"metadata": {"annotations": {names::REPLACE: "true"}}}));
+        simulation.pass(5 * 60).await;
+        assert_eq!((simulation.count("eviction"), simulation.live()), (0, 0));
+        simulation.world().account.outage.is_declared = false;
+        simulation.until("its pod is evicted", |world| world.count("eviction") > 0).await;
+    });
 }
 
 #[test]

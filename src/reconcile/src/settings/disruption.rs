@@ -17,7 +17,7 @@ pub(crate) struct DisruptionSettings {
     #[arg(long, env, default_value = "30m", value_parser = duration)]
     pub settle_timeout: Duration,
 
-    /// The first pause in a roll-out after a replacement fails to join; it doubles with each failure, up to 16 times
+    /// The first pause in a roll-out after a replacement fails to join; it doubles with each of the next four failures
     #[arg(long, env, default_value = "30m", value_parser = duration)]
     pub rollout_backoff: Duration,
 

@@ -149,7 +149,7 @@ pub struct Settings {
     #[arg(long, env)]
     pub pod_namespace: Option<String>,
 
-    /// This replica's name in the Lease and in events
+    /// This replica's name in the Lease
     #[arg(long, env, default_value = "mullion")]
     pub pod_name: String,
 

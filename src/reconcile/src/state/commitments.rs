@@ -14,14 +14,11 @@ use crate::object::{Parsed, Subject};
 pub(crate) struct Commitments {
     /// Each with its UID.
     store: Store<(model::Commitment, Arc<str>)>,
-    has_begun: bool,
-    has_listed: bool,
 }
 
 impl Commitments {
-    /// Only the first listing is waited for, and only if the runtime has begun one.
     pub(super) fn is_synced(&self) -> bool {
-        self.has_listed || !self.has_begun
+        !self.store.awaits_first_listing()
     }
 
     pub(crate) fn values(&self) -> impl Iterator<Item = &model::Commitment> {
@@ -36,7 +33,6 @@ impl Commitments {
     pub(super) fn apply(&mut self, event: WatchEvent<Commitment>) -> bool {
         let replaced =
             self.store.apply(event, |parsed| (lower(&parsed), parsed.meta().uid.as_deref().unwrap_or_default().into()));
-        (self.has_begun, self.has_listed) = (true, self.has_listed || self.store.is_synced());
         !replaced.is_empty()
     }
 }

@@ -1,6 +1,6 @@
 //! What is known of the cluster and the account. Controllers read it, and change it only through an [`Update`].
 //!
-//! The modules that this one imports are its parts. The rest work things out from the whole.
+//! The modules that import [`State`] work things out from the whole. The others are its parts.
 
 pub(crate) mod absence;
 pub(crate) mod backoffs;
@@ -158,6 +158,17 @@ impl State {
     /// Why a Provisioner can launch nothing now.
     pub(crate) fn problem(&self, provisioner: &str, now: &Now) -> Option<Cause> {
         self.pools.problem(provisioner).cloned().or_else(|| self.backoffs.pause(provisioner, now))
+    }
+
+    /// Why no Deployment can be restarted now, as a clause.
+    pub(crate) fn surge_refused(&self, now: &Now) -> Option<String> {
+        if !self.settings.disruption.restart_deployments {
+            return Some(
+                "the controller may not restart Deployments: set the chart's settings.restartDeployments".into(),
+            );
+        }
+        let (_, message) = self.restart_refused.as_ref().filter(|(until, _)| !now.has_reached(*until))?;
+        Some(format!("the API server refused a restart: {message}"))
     }
 
     /// The list price of a Machine's instance now, or else when it was planned.

@@ -12,14 +12,11 @@ use crate::event::WatchEvent;
 #[derive(Default)]
 pub(crate) struct Overlays {
     store: Store<Option<Box<NodeOverlay>>>,
-    has_begun: bool,
-    has_listed: bool,
 }
 
 impl Overlays {
-    /// Only the first listing is waited for, and only if the runtime has begun one.
     pub(super) fn is_synced(&self) -> bool {
-        self.has_listed || !self.has_begun
+        !self.store.awaits_first_listing()
     }
 
     pub(super) fn declared(&self) -> Vec<DeclaredCapacity> {
@@ -33,7 +30,6 @@ impl Overlays {
     /// Says whether an overlay has changed.
     pub(super) fn apply(&mut self, event: WatchEvent<NodeOverlay>) -> bool {
         let replaced = self.store.apply(event, |parsed| parsed.0.ok().inspect(|overlay| report(overlay)));
-        (self.has_begun, self.has_listed) = (true, self.has_listed || self.store.is_synced());
         !replaced.is_empty()
     }
 }

@@ -25,22 +25,13 @@ impl Pacing for State {
     }
 }
 
-/// Why no Deployment can be restarted now, as a clause.
-pub(crate) fn surge_refused(state: &State, now: &Now) -> Option<String> {
-    if !state.settings.disruption.restart_deployments {
-        return Some("the controller may not restart Deployments: set the chart's settings.restartDeployments".into());
-    }
-    let (_, message) = state.restart_refused.as_ref().filter(|(until, _)| !now.has_reached(*until))?;
-    Some(format!("the API server refused a restart: {message}"))
-}
-
 /// Tells a pool's policy which of its nodes are replacements, what has not settled, and what is paused.
 pub(crate) fn pace(state: &State, provisioner: &str, policy: &mut DisruptionPolicy, now: &Now) {
     let machines = state.objects.machines.values().map(|it| &**it).filter(|it| it.spec.provisioner == provisioner);
     let replacements: Vec<_> = lower::replacements(machines).collect();
     policy.replacements = replacements.len() as u32;
     policy.surplus = replacements.iter().filter(|machine| !state.is_booting(machine, now)).count() as u32;
-    policy.surge_refused = surge_refused(state, now);
+    policy.surge_refused = state.surge_refused(now);
     let Some(rollout) = state.rollouts.get(provisioner) else { return };
     let is_current = |revision: &str| state.pools.revision(provisioner).is_none_or(|current| current == revision);
     state.pace(policy, rollout, is_current, now.time()).into_iter().for_each(|time| now.wake_at(time));

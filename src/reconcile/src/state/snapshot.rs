@@ -1,5 +1,5 @@
-//! The state, as the planner takes it. This is the only work in proportion to the cluster's size, so it is done for a
-//! plan and never for an event.
+//! The state, as the planner takes it. This takes time in proportion to the cluster's size, so it is done for a plan
+//! and never for an event.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;

@@ -16,6 +16,7 @@ pub(crate) struct Store<T> {
     /// Counts full listings, so that the end of one can drop what it did not mention.
     listing: u64,
     synced: bool,
+    has_listed: bool,
 }
 
 #[derive(Debug)]
@@ -34,7 +35,7 @@ pub(crate) struct Replaced<T> {
 
 impl<T> Default for Store<T> {
     fn default() -> Self {
-        Self { entries: BTreeMap::new(), listing: 0, synced: false }
+        Self { entries: BTreeMap::new(), listing: 0, synced: false, has_listed: false }
     }
 }
 
@@ -42,6 +43,11 @@ impl<T> Store<T> {
     /// Whether a listing is complete and no other is under way.
     pub(crate) fn is_synced(&self) -> bool {
         self.synced
+    }
+
+    /// For an optional kind: whether the runtime has begun its first listing, and not ended it.
+    pub(crate) fn awaits_first_listing(&self) -> bool {
+        self.listing > 0 && !self.has_listed
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&T> {
@@ -76,7 +82,7 @@ impl<T> Store<T> {
                 return Vec::new();
             }
             WatchEvent::ListingEnded => {
-                self.synced = true;
+                (self.synced, self.has_listed) = (true, true);
                 let unlisted = self.entries.extract_if(.., |_, entry| entry.listing != self.listing);
                 return unlisted.map(|(key, entry)| Replaced { key, old: Some(entry.value) }).collect();
             }

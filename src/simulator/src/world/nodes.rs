@@ -17,7 +17,9 @@ use serde_json::Value;
 use super::World;
 use super::api::{self, check_version, is_released, merge};
 use super::cloud::{InstanceId, ec2_id};
-use super::pods::PodId;
+
+/// Counts up. It is also the pod's UID.
+pub(super) type PodId = u64;
 
 pub(super) struct Node {
     pub object: core::Node,

@@ -13,13 +13,11 @@ use rustc_hash::FxHashMap;
 use super::api::Api;
 use super::cloud::InstanceId;
 use super::nodes::Nodes;
+pub(super) use super::nodes::PodId;
 use super::template::Template;
 use super::{Happening, World};
 use crate::results::{End, PodRecord};
 use crate::time::{Clock, Millis};
-
-/// Counts up. It is also the pod's UID.
-pub(super) type PodId = u64;
 
 /// One row of the load with a duration. It outlives a pod that is evicted.
 #[derive(Clone, Copy)]

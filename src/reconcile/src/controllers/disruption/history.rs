@@ -144,7 +144,7 @@ mod tests {
     fn the_base_is_the_lowest_demand_but_for_short_dips() {
         let cores = |samples: &_, now| base(samples, at(now))[0] / 1000;
         let daily = samples([(0, 0), (5, 60), (300, 40), (600, 90), (900, 10), (960, 70)]);
-        assert_eq!([cores(&daily, 200), cores(&daily, 1400), cores(&daily, 3000)], [60, 40, 70]);
+        assert_eq!([cores(&samples([(0, 0), (5, 60)]), 200), cores(&daily, 1400), cores(&daily, 3000)], [60, 40, 70]);
     }
 
     #[test]

@@ -17,7 +17,6 @@ use crate::event::{Failure, TaskId};
 use crate::state::deployments::DeploymentRecord;
 use crate::state::move_step::{CallOff, Step};
 use crate::state::moves::Underway;
-use crate::state::pacing::surge_refused;
 use crate::state::update::Update;
 use crate::time::after;
 
@@ -48,7 +47,7 @@ impl Surges {
         let surging: Vec<_> =
             members.iter().flat_map(|machine| surging(machine, cx).into_iter().map(|it| (*machine, it))).collect();
         let Some((_, (first, _))) = surging.first() else { return Step::Advance(MovePhase::Evicting) };
-        match (surge_refused(cx.state, cx.now), self.began.contains_key(&record.id)) {
+        match (cx.state.surge_refused(cx.now), self.began.contains_key(&record.id)) {
             // The next plan knows of the refusal.
             (Some(why), true) => return Step::CallOff(CallOff::Objection(why)),
             (Some(_), false) => return Step::Advance(MovePhase::Evicting),

@@ -116,13 +116,14 @@ fn is_abandoned(objects: &Objects, node: &NodeRecord, grace: Duration, now: Time
         && !objects.machines.values().any(may_be_its_machine)
 }
 
-/// The Machine of an instance whose own was lost. It has no fingerprints, so only its image can drift.
+/// The Machine of an instance whose own was lost. It has no fingerprints, so no edit to a field makes it drift.
 fn adopt(objects: &Objects, instance: &Instance, node: &NodeRecord, now: Timestamp) -> Machine {
     let name = match instance.machine.is_empty() || objects.machines.exists(&instance.machine) {
         true => format!("{}-{}x", name_stem(&instance.provisioner), instance.id),
         false => instance.machine.clone(),
     };
-    let template = objects.provisioner(&instance.provisioner).map(|it| it.spec.template_name().to_owned());
+    let provisioner = objects.provisioner(&instance.provisioner);
+    let template = provisioner.map(|it| it.spec.template_name().to_owned());
     let spec = MachineSpec {
         provisioner: instance.provisioner.clone(),
         template: template.unwrap_or_default(),
@@ -132,12 +133,14 @@ fn adopt(objects: &Objects, instance: &Instance, node: &NodeRecord, now: Timesta
     };
     let mut machine = Machine::new(&name, spec);
     let mut labels = node.node.labels.clone();
-    labels.retain(|key, _| names::is_well_known(key));
+    let is_required = |key: &str| provisioner.iter().flat_map(|it| &it.spec.requirements).any(|rule| rule.key == key);
+    labels.retain(|key, _| names::is_well_known(key) || is_required(key));
+    let is_reserved = labels.get(names::CAPACITY_TYPE).is_some_and(|it| it == names::RESERVED);
     let known = [
         (names::PROVISIONER, instance.provisioner.as_str()),
         (names::INSTANCE_TYPE, &instance.instance_type),
         (names::ZONE, &instance.zone),
-        (names::CAPACITY_TYPE, instance.capacity_type.as_str()),
+        (names::CAPACITY_TYPE, if is_reserved { names::RESERVED } else { instance.capacity_type.as_str() }),
     ];
     labels.extend(known.map(|(key, value)| (key.to_owned(), value.to_owned())));
     machine.metadata.labels = Some(labels);

@@ -8,7 +8,7 @@ use tracing::{info, warn};
 
 use super::join::NODE_DELETED;
 use crate::controllers::context::Context;
-use crate::controllers::removal::avoid_spot_pool;
+use crate::controllers::offerings::avoid_spot_pool;
 use crate::controllers::tasks::{Key, Task};
 use crate::effect::{INSTANCE_DIED, LAUNCH_REFUSED, Measurement, Note, Precondition, SPOT_RECLAIMED, Step};
 use crate::object::Subject;

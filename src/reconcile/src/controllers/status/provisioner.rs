@@ -12,7 +12,6 @@ use super::fleet::Fleet;
 use crate::controllers::context::Context;
 use crate::effect::Note;
 use crate::state::discovered::UNRESOLVED;
-use crate::state::pacing::surge_refused;
 use crate::state::warm::warm_pool_problem;
 use crate::time::stamp;
 
@@ -68,12 +67,11 @@ pub(super) fn status(
         None => Condition::new(WARM_POOL_READY, Truth::True, "Ready", ""),
         Some(problem) => Condition::new(WARM_POOL_READY, Truth::False, problem.reason, &problem.message),
     });
-    let surge = spec.filter(|it| it.sole_replicas == Some(SoleReplicas::Surge)).map(|_| {
-        match surge_refused(cx.state, cx.now) {
+    let surge =
+        spec.filter(|it| it.sole_replicas == Some(SoleReplicas::Surge)).map(|_| match cx.state.surge_refused(cx.now) {
             None => Condition::new(CAN_SURGE, Truth::True, "Allowed", ""),
             Some(why) => Condition::new(CAN_SURGE, Truth::False, "NotAllowed", why),
-        }
-    });
+        });
     status
         .conditions
         .0

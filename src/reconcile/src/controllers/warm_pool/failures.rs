@@ -79,8 +79,8 @@ impl Failures {
 
     /// An edit to a Provisioner or a template may have removed the cause.
     pub(super) fn forgive_all(&mut self, cx: &mut Context) {
-        std::mem::take(&mut self.0)
-            .into_keys()
-            .for_each(|provisioner| cx.emit(Update::PauseWarmPool(provisioner, None)));
+        self.0.clear();
+        let state = cx.state;
+        state.warm_pauses.keys().for_each(|provisioner| cx.emit(Update::PauseWarmPool(provisioner.clone(), None)));
     }
 }

@@ -8,18 +8,18 @@ use std::time::Duration;
 use jiff::Timestamp;
 use mullion_api::Machine;
 use mullion_api::machine::WarmState;
-use mullion_model::{CapacityType, SetAside, names};
+use mullion_model::CapacityType;
 
 use super::failures::{Failures, START_FAILED};
 use crate::account::{CloudError, Instance, InstanceState, Power};
 use crate::controllers::context::Context;
+use crate::controllers::offerings::set_aside;
 use crate::controllers::removal::delete;
 use crate::controllers::tasks::{Finished, Key, Task};
 use crate::effect::{MachineEdit, Note, Precondition, Step};
 use crate::event::{Failure, Reply};
 use crate::object::Subject;
 use crate::state::objects::Objects;
-use crate::state::update::Update;
 use crate::time::after;
 
 const POLL: Duration = Duration::from_secs(3);
@@ -125,7 +125,7 @@ impl Switches {
                 task(vec![edit(MachineEdit::SetWarm(WarmState::Started))]).then(note("Started", "started"))
             }
             (true, Some(Verdict::NoCapacity)) => {
-                cx.emit(Update::SetAside(offering(machine), after(now.time(), cx.settings.unavailable_offering_ttl)));
+                set_aside(machine, CapacityType::OnDemand, NO_CAPACITY, cx);
                 task(vec![edit(MachineEdit::SetWarm(WarmState::Stopping))])
                     .then(note(NO_CAPACITY, "EC2 has no capacity to start"))
             }
@@ -165,11 +165,6 @@ impl Switches {
         };
         cx.start(task);
     }
-}
-
-fn offering(machine: &Machine) -> SetAside {
-    let [instance_type, zone] = [names::INSTANCE_TYPE, names::ZONE].map(|key| Some(machine.label(key).to_owned()));
-    SetAside { instance_type, zone, capacity_type: Some(CapacityType::OnDemand), os: None, why: NO_CAPACITY.into() }
 }
 
 /// Finds the stopped instances that someone else has started.
