@@ -6,11 +6,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::{Event, Node, Pod};
 use mullion_api::Machine;
+use mullion_model::names;
 use serde_json::{Value, json};
 
 use crate::audit::{self, Write};
 use crate::bed::Bed;
-use crate::inspect::{Inspect, InspectPod, condition};
+use crate::inspect::{Inspect, InspectNode, InspectPod, condition};
+use crate::kubelet::UNINITIALISED;
 use crate::wait::{PATIENCE, TICK, poll};
 
 impl Bed {
@@ -88,6 +90,16 @@ impl Bed {
         audit::writes(self.folder())
     }
 
+    /// Those of them that evicted a pod.
+    pub fn evictions(&self) -> Vec<Write> {
+        self.writes().into_iter().filter(|write| write.resource == "pods/eviction" && write.succeeded()).collect()
+    }
+
+    /// A PodDisruptionBudget by `namespace/name`, as the invariants see it, or null.
+    pub fn budget(&self, name: &str) -> Value {
+        json!(self.view.budgets.get(name))
+    }
+
     /// Waits until a condition holds. Every wait fails at once if an invariant breaks or the controller crashes.
     pub async fn until(&self, what: &str, mut condition: impl FnMut() -> bool) -> Result<()> {
         self.until_some(what, || condition().then_some(())).await
@@ -122,7 +134,10 @@ impl Bed {
 
     /// Waits until an app has exactly this many pods, all Ready, and returns them.
     pub async fn until_running(&self, app: &str, count: usize) -> Result<Vec<Arc<Pod>>> {
-        let settled = |pod: &Arc<Pod>| pod.is_healthy() && self.node_of(pod).is_ok();
+        // The watch of nodes may still show one from before it got its labels.
+        let is_labelled =
+            |node: Arc<Node>| !node.has_taint(names::UNREGISTERED_TAINT) && !node.has_taint(UNINITIALISED);
+        let settled = |pod: &Arc<Pod>| pod.is_healthy() && self.node_of(pod).is_ok_and(is_labelled);
         let running = || Some(self.pods(app)).filter(|pods| pods.len() == count && pods.iter().all(settled));
         self.until_some(&format!("{app} has {count} running pods"), running).await
     }
@@ -135,6 +150,23 @@ impl Bed {
             self.until(&format!("the Provisioner {name} is Ready"), ready).await?;
         }
         Ok(())
+    }
+
+    /// Starts the controller again, and waits until it has read the cluster and made a plan.
+    pub async fn restart_controller(&self) -> Result<()> {
+        self.controller.start()?;
+        let has_planned = async || Ok(self.controller.metric("mullion_plan_duration_seconds_count").await? > 0.0);
+        self.eventually("the new controller has planned", has_planned).await
+    }
+
+    /// Waits until the answer to a dry run of creating an object, or the refusal, holds this text. The API server takes
+    /// a moment to put an admission policy in force.
+    pub async fn until_admission_says(&self, text: &str, object: Value) -> Result<()> {
+        let file = self.folder().join("dry-run.json");
+        std::fs::write(&file, object.to_string())?;
+        let create = ["create", "--dry-run=server", "--validate=false", "-o=json", "-f", &file.to_string_lossy()];
+        let says = async || Ok(format!("{:?}", self.kubectl(&create).await).contains(text));
+        self.eventually(&format!("admission says {text}"), says).await
     }
 
     /// Waits until every Machine is usable and no longer reserved for its pods. Only then may a plan disrupt its node.

@@ -40,7 +40,7 @@ async fn figures(bed: &Bed, phase: &str) -> Result<(f64, usize, usize)> {
     plan.env_clear().args(["plan", "--cluster", "-o", "json", "--kubeconfig"]).arg(bed.kubeconfig());
     let plan: Value = serde_json::from_str(&output(plan).await?)?;
     let price = |part: &str| plan["fleet"][part]["hourlyPrice"].as_f64().with_context(|| plan["fleet"].to_string());
-    let evictions = bed.writes().iter().filter(|it| it.resource == "pods/eviction" && it.succeeded()).count();
+    let evictions = bed.evictions().len();
     let (paid, fresh, launches) = (price("inPools")?, price("fresh")?, bed.cloud.launched().len());
     println!("{phase}: ${paid:.2}/h against ${fresh:.2}/h; {evictions} evictions and {launches} launches so far");
     Ok((paid / fresh, evictions, launches))

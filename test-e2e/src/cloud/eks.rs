@@ -55,7 +55,6 @@ pub(super) fn route(uri: &http::Uri) -> (String, Value) {
     let decode = |segment: &str| form_urlencoded::parse(segment.as_bytes()).map(|(text, _)| text).collect::<String>();
     let (action, params) = match uri.path().split('/').collect::<Vec<_>>()[1..] {
         ["clusters", name] => ("DescribeCluster", json!({"name": name})),
-        ["clusters", name, "access-entries"] => ("ListAccessEntries", json!({"name": name})),
         ["clusters", name, "access-entries", arn] => ("DescribeAccessEntry", json!({"name": name, "arn": decode(arn)})),
         ["managedresources", arn] => ("GetManagedResource", json!({"arn": decode(arn)})),
         _ => (uri.path(), Value::Null),
@@ -74,9 +73,6 @@ pub(super) fn perform(cluster: &EksCluster, action: &str, params: &Value) -> Rep
             "InvalidRequestException",
             "The cluster's authentication mode must be set to one of [API, API_AND_CONFIG_MAP] to perform this operation.",
         )),
-        "ListAccessEntries" => {
-            Ok(json!({"accessEntries": cluster.access_entries.keys().map(|role| role_arn(role)).collect::<Vec<_>>()}))
-        }
         "DescribeAccessEntry" => {
             let entry = cluster.access_entries.iter().find(|(role, _)| params["arn"] == role_arn(role));
             let (role, kind) = entry.ok_or_else(|| missing("The specified principalArn could not be found.".into()))?;

@@ -99,7 +99,6 @@ impl Faults {
         let (burst, refill) = match action {
             "TerminateInstances" => (100.0, 5.0),
             "StartInstances" => (5.0, 2.0),
-            "CreateTags" => (100.0, 10.0),
             _ if action.starts_with("Describe") => (100.0, 20.0),
             _ => (50.0, 5.0),
         };

@@ -73,7 +73,6 @@ pub(super) fn perform(account: &mut Account, action: &str, params: &Value) -> Re
         ("CreateInstanceProfile" | "GetInstanceProfile", _) => {
             return Ok(json!({"InstanceProfile": describe(name, profile)}));
         }
-        ("TagInstanceProfile", _) => profile.tags.extend(read_tags(&params["Tags"])),
         ("AddRoleToInstanceProfile", None) => profile.role = Some(required(params, "RoleName")?.to_owned()),
         ("AddRoleToInstanceProfile", Some(_)) => return conflict("LimitExceeded", "A profile holds one role."),
         ("RemoveRoleFromInstanceProfile", _) => profile.role = None,

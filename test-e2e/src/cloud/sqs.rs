@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Cloud;
 use super::account::{ACCOUNT_ID, Account};
-use super::wire::{Refusal, Reply, items, number, require};
+use super::wire::{Refusal, Reply, number, require};
 use crate::wait::TICK;
 
 /// The name of the interruption queue.
@@ -37,11 +37,6 @@ pub(super) async fn perform(cloud: &Cloud, action: &str, params: &Value) -> Repl
         "GetQueueUrl" => Ok(json!({"QueueUrl": url})),
         "ReceiveMessage" => receive(cloud, params).await,
         "DeleteMessage" => Ok(delete(params)),
-        "DeleteMessageBatch" => {
-            let entries = items(&params["Entries"]);
-            require(entries.len() <= 10, "TooManyEntriesInBatchRequest", "A batch holds at most 10 entries.")?;
-            Ok(json!({"Successful": entries.iter().map(delete).collect::<Vec<_>>(), "Failed": []}))
-        }
         _ => Err(Refusal::unknown_action(action)),
     }
 }

@@ -8,6 +8,7 @@ mod node;
 mod pods;
 mod user_data;
 
+pub(crate) use self::node::UNINITIALISED;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;

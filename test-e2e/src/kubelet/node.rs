@@ -12,7 +12,7 @@ use super::{Behaviour, Bootstrap, Health, as_node, capacity};
 use crate::cloud::{Instance, REGION, System, zone_id};
 
 const POST_BOOTSTRAP: &str = "mullion.sh/post-bootstrap";
-const UNINITIALISED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
+pub(crate) const UNINITIALISED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
 /// One instance's Node.
 pub(super) struct Registration {

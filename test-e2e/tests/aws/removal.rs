@@ -32,7 +32,10 @@ async fn our_instance_is_stopped_and_started_once_however_often_that_is_asked_fo
     let id = rig.launch(&Pool::windows()).await?.id;
     let wait = || rig.sim.change(&id, |it| (it.launched, it.switched) = (it.launched - Duration::from_secs(1), None));
     wait()?;
-    assert_eq!([rig.aws.stop(&id).await?, rig.aws.stop(&id).await?, rig.aws.start(&id).await?], [Power::Stopping; 3]);
+    assert_eq!(rig.aws.stop(&id).await?, Power::Stopping);
+    // It goes on stopping, however slow the next calls are.
+    rig.sim.change(&id, |it| it.switched = Some(std::time::Instant::now() + Duration::from_hours(1)))?;
+    assert_eq!([rig.aws.stop(&id).await?, rig.aws.start(&id).await?], [Power::Stopping; 2]);
     wait()?;
     assert_eq!(rig.aws.stop(&id).await?, Power::Off);
     assert_eq!(rig.aws.instances().await?.len(), 1);

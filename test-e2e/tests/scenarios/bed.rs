@@ -99,9 +99,7 @@ fn a_double_launch_a_foreign_termination_and_a_broken_budget_fail_a_scenario() {
         let foreign = bed.kubelets.add_foreign_node("m5.large", System::Al2023, &[])?;
         bed.apply(App::linux("db").max_unavailable(0)).await?;
         bed.until_running("db", 1).await?;
-        let counted = async || Ok(bed.get("PodDisruptionBudget", "db").await?["status"]["currentHealthy"] == 1);
-        bed.eventually("the budget counts the pod", counted).await?;
-        bed.holds("the watches catch up", 2, || true).await?;
+        bed.until("the budget counts the pod", || bed.budget("default/db")["status"]["currentHealthy"] == 1).await?;
 
         launch(&bed.cloud, "twice", "m5.large", "").await?;
         launch(&bed.cloud, "twice-again", "m5.large", "").await?;

@@ -92,6 +92,7 @@ fn a_cluster_is_planned_by_listing_alone_as_its_dump_is_and_as_the_controller_th
         let node = bed.node_of(pod.context("the planned pod is not the one that runs")?)?;
         assert_eq!(node.label(names::INSTANCE_TYPE), planned["instanceType"]);
 
+        bed.until_nodes_open().await?;
         let (status, report, _) = mullion(&kubeconfig, &["status"]).await?;
         let row = &report["provisioners"][0];
         let paid: f64 = bed.cloud.launched().iter().map(|instance| instance.hourly_price()).sum();

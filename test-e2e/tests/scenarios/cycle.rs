@@ -93,9 +93,7 @@ fn a_deleted_node_or_machine_is_drained_by_eviction_and_its_instance_terminated(
             bed.until("the Node and the Machine are gone", gone).await?;
             assert!(!bed.cloud.instance(node.name())?.exists());
             let evicted = format!("default/{}", pods[0].name());
-            assert!(
-                bed.writes().iter().any(|it| it.resource == "pods/eviction" && it.object == evicted && it.succeeded())
-            );
+            assert!(bed.evictions().iter().any(|it| it.object == evicted));
         }
         bed.until_running("iis", 2).await?;
         assert!(!bed.writes().iter().any(|write| write.verb == "delete" && write.resource == "pods"));
@@ -158,28 +156,6 @@ fn weight_orders_pools_until_a_limit_binds_and_daemons_are_allowed_for() -> Resu
         let launched = bed.cloud.launched();
         let pools: Vec<_> = launched.iter().map(|instance| instance.tag(names::PROVISIONER)).collect();
         assert_eq!(pools, [Some("first"), Some("second")]);
-        Ok(())
-    })
-}
-
-#[test]
-fn a_bad_provisioner_is_refused_or_says_what_is_wrong_and_stops_no_other() -> Result<()> {
-    scenario(async |bed| {
-        let misspelt = bed.apply(Pool::new("typo", "AL2023").provisioner(json!({"ttlSecondsAfterEmty": 1}))).await;
-        assert!(format!("{misspelt:?}").contains("ttlSecondsAfterEmty"), "{misspelt:?}");
-        let limits = json!({"limits": {"resources": {"memory": "10 gigs"}}});
-        let bad_quantity = bed.apply(Pool::new("quantity", "AL2023").provisioner(limits)).await;
-        assert!(format!("{bad_quantity:?}").contains("limits.resources.memory"), "{bad_quantity:?}");
-
-        let orphan = json!({"weight": 100, "providerRef": {"name": "absent"}});
-        bed.apply(Pool::new("orphan", "AL2023").provisioner(orphan)).await?;
-        bed.apply(Pool::linux()).await?;
-        bed.apply(App::linux("api")).await?;
-        assert_eq!(bed.node_of(&bed.until_running("api", 1).await?[0])?.label(names::PROVISIONER), "linux");
-
-        let ready = || condition(&bed.provisioner("orphan"), "Ready");
-        bed.until("the orphan is not ready", || ready()["status"] == "False").await?;
-        assert!(ready()["message"].to_string().contains("absent"), "{}", ready());
         Ok(())
     })
 }

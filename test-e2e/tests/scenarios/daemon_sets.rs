@@ -66,6 +66,10 @@ fn a_daemon_pod_that_finds_its_node_full_gets_a_warning() -> Result<()> {
 fn a_daemon_set_whose_pods_admission_enlarges_costs_one_larger_node() -> Result<()> {
     scenario(async |bed| {
         bed.apply(ENLARGER).await?;
+        let container = json!({"name": "a", "image": "a", "resources": {"requests": {"cpu": "100m"}}});
+        let metadata = json!({"name": "a", "labels": {"app": "agent"}});
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}});
+        bed.until_admission_says("400m", pod).await?;
         one_larger_node_follows(bed, critical_agent("100m")).await
     })
 }

@@ -6,7 +6,7 @@ const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balancers"
 
 /// The apps whose pods have been evicted, in order.
 fn evicted(bed: &Bed) -> Vec<String> {
-    let evictions = bed.writes().into_iter().filter(|write| write.resource == "pods/eviction" && write.succeeded());
+    let evictions = bed.evictions().into_iter();
     let mut apps: Vec<_> = evictions.filter_map(|it| Some(it.object.split(['/', '-']).nth(1)?.to_owned())).collect();
     apps.dedup();
     apps

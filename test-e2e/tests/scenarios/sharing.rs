@@ -43,8 +43,10 @@ fn the_nodes_and_pods_of_others_are_left_alone_though_their_room_counts() -> Res
         let karpenters = bed.kubelets.add_foreign_node("m5.large", System::Al2023, &karpenters)?;
         let eager = json!({"consolidation": {"enabled": true, "quietPeriod": "2s"}, "drift": {"enabled": true}});
         bed.apply(Pool::linux().provisioner(eager)).await?;
-        bed.until("Karpenter's node is Ready", || bed.node(&karpenters.node_name).is_some_and(|node| node.is_ready()))
-            .await?;
+        let is_open = || {
+            bed.node(&karpenters.node_name).is_some_and(|it| it.is_ready() && json!(it)["spec"]["taints"][0].is_null())
+        };
+        bed.until("Karpenter's node takes pods", is_open).await?;
 
         bed.apply(App::linux("theirs").requests("40", "1Gi")).await?;
         bed.apply(App::linux("web").requests("1500m", "1Gi").replicas(2)).await?;

@@ -69,7 +69,7 @@ fn node_hours_and_evictions_agree_with_the_bed_within_15_percent() -> Result<()>
         let (end, launched) = (Instant::now(), bed.cloud.launched());
         let lives = launched.iter().map(|instance| instance.terminated.unwrap_or(end) - instance.launched);
         let node_hours = lives.sum::<Duration>().as_secs_f64() / 3600.0;
-        let evictions = bed.writes().iter().filter(|it| it.resource == "pods/eviction" && it.succeeded()).count();
+        let evictions = bed.evictions().len();
 
         save(bed.folder(), &manifests)?;
         std::fs::write(bed.folder().join("load.csv"), load)?;

@@ -149,6 +149,7 @@ fn why_a_node_came_and_went_can_be_asked_after_it_has_gone() -> Result<()> {
         bed.apply(pool().provisioner(json!({"ttlSecondsAfterEmpty": 1}))).await?;
         bed.apply(web(1)).await?;
         let node = format!("node/{}", bed.node_of(&bed.until_running("web", 1).await?[0])?.name());
+        bed.until_nodes_open().await?;
         let text = mullion(bed, &["explain", &node]).await?;
         assert!(["Provisioner linux launched it", "web", "m5.xlarge"].iter().all(|it| text.contains(it)), "{text}");
 

@@ -13,7 +13,9 @@ pub async fn cordon_linux_nodes_as_they_join(bed: &Bed) -> Result<()> {
         {"apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": "MutatingAdmissionPolicyBinding", "metadata": {"name": "cordon"},
          "spec": {"policyName": "cordon", "matchResources": {"objectSelector": {"matchLabels": {names::OS: "linux"}}}}},
     ]))
-    .await
+    .await?;
+    let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "labels": {names::OS: "linux"}}});
+    bed.until_admission_says("unschedulable", node).await
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::filters::{Filters, named};
 use super::tag_set;
 use crate::cloud::account::{ACCOUNT_ID, Account, VPC};
 use crate::cloud::instance::{Instance, Origin, profile_name};
-use crate::cloud::wire::{Refusal, Reply, items, page, read_tags, require};
+use crate::cloud::wire::{Refusal, Reply, items, page, require};
 use crate::cloud::zones::Listings;
 
 /// The instances that a list of ids names, among those that have been around for long enough to be known.
@@ -71,11 +71,6 @@ pub(super) fn reboot(account: &mut Account, params: &Value) -> Reply {
     Ok(json!({"return": true}))
 }
 
-pub(super) fn tag(account: &mut Account, params: &Value) -> Reply {
-    change(account, params, "ResourceId", |instance| instance.tags.extend(read_tags(&params["Tag"])))?;
-    Ok(json!({"return": true}))
-}
-
 /// Changes all the instances that the parameter `list` names or, if one is unknown, none.
 pub(super) fn change<R>(
     account: &mut Account,
@@ -88,7 +83,7 @@ pub(super) fn change<R>(
     let call = params["Action"].as_str().unwrap_or_default();
     let foreign = targets.iter().filter(|target| target.origin == Origin::Foreign);
     account.trespasses.extend(foreign.map(|target| format!("{call} on {}", target.id)));
-    if !["CreateTags", "StartInstances"].contains(&call) {
+    if call != "StartInstances" {
         account.disturbed.extend(targets.iter().filter(|target| target.state() == "running").cloned());
     }
     Ok(account

@@ -23,7 +23,6 @@ pub(super) fn perform(account: &mut Account, action: &str, params: &Value) -> Re
             Ok(if is_replay && account.terse_replays { json!({"fleetId": reply["fleetId"]}) } else { reply })
         }
         "CreateLaunchTemplate" => once(account, params, 128, templates::create),
-        "CreateTags" => instances::tag(account, params),
         "DeleteLaunchTemplate" => templates::delete(account, params),
         "DescribeAvailabilityZones" => Ok(discovery::zones(account)),
         "DescribeCapacityReservations" => reservations::describe(account, params),

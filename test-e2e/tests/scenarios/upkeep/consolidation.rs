@@ -119,8 +119,7 @@ fn a_move_is_called_off_by_a_late_pod_and_undone_or_resumed_after_a_restart() ->
 
         let phase = || bed.machine(&old).and_then(|it| it.status.upkeep.departure.as_ref().map(|record| record.phase));
         story.until("a replacement boots", || phase() == Some(MovePhase::Booting)).await?;
-        bed.controller.start()?;
-        bed.controller.until_ready().await?;
+        bed.restart_controller().await?;
         story.holds("the move waits", || phase() == Some(MovePhase::Booting)).await?;
         assert_eq!(story.evictions(), 0);
 

@@ -39,8 +39,7 @@ fn nodes_reboot_in_turn_through_a_restart_and_only_our_own_cordon_is_lifted() ->
     setup().run(async |bed| {
         let stories = [BUILD_2019, BUILD_2022].map(|build| Story::new(bed, "reboot", build));
         let (older, newer) = tokio::try_join!(begin_rebooting(&stories[0]), begin_rebooting(&stories[1]))?;
-        bed.controller.start()?;
-        bed.controller.until_ready().await?;
+        bed.restart_controller().await?;
         tokio::try_join!(finish_rebooting(&stories[0], older), finish_rebooting(&stories[1], newer))?;
         Ok(())
     })

@@ -62,8 +62,7 @@ fn a_new_image_rolls_out_at_the_pace_of_its_pods_and_halts_if_it_does_not_join()
             pass_over_a_young_image(Story::new(bed, "aged", LINUX)),
             move_slow_pods(&slow),
         )?;
-        bed.controller.start()?;
-        bed.controller.until_ready().await?;
+        bed.restart_controller().await?;
         slow.holds("a restart does not hurry the second node", || slow.disrupted() == 0).await?;
         assert_eq!(slow.launched().len(), 3);
 
