@@ -41,25 +41,29 @@ impl<'i, 'a> Cluster<'i, 'a> {
 
     /// Whether a host suits a pod and has room for it. Once it has not, only a rising floor can change that.
     pub fn has_room(&self, rules: &Rules, id: usize) -> bool {
-        self.has_room_under(rules, id, |rule| self.node_floor(rule)) && self.keeps_choice(rules, id)
+        self.has_room_under(rules, id, |rule| self.node_floor(rule))
+            && self.has_address(rules, id)
+            && self.keeps_choice(rules, id)
     }
 
-    /// The same with these floors for its spreads over hostnames, and whatever `minValues` says.
+    /// The same with these floors for its spreads over hostnames, and whatever its subnet and `minValues` say.
     pub fn has_room_under(&self, rules: &Rules, id: usize, floor: impl Fn(&Rule) -> i32) -> bool {
         let (host, class) = (&self.hosts[id], &self.index.classes[rules.class]);
-        let has_address = || {
-            let (Some(offer), Some(subnet), false) = (self.offer(id), host.subnet, class.spec.host_network) else {
-                return true;
-            };
-            let prefixes = self.index.targets.offers.shape(offer).prefix_delegation;
-            let more = addresses_taken(host.addressed + 1, prefixes) - addresses_taken(host.addressed, prefixes);
-            more <= self.ledger.free_addresses(subnet)
-        };
         host.open
             && class.need_beside(|claim| self.is_attached(id, claim)).fits_in(&host.room)
             && rules.mask.contains(host.target)
             && rules.local.iter().all(|rule| rule.test == Test::Near || self.passes(rule, Some(id), floor(rule)))
-            && has_address()
+    }
+
+    /// Whether the subnet of a planned or booting host has what one more pod takes.
+    fn has_address(&self, rules: &Rules, id: usize) -> bool {
+        let host = &self.hosts[id];
+        let Some(subnet) = host.subnet.filter(|_| !self.index.classes[rules.class].spec.host_network) else {
+            return true;
+        };
+        let prefixes = self.index.targets.takes_prefixes(host.target);
+        let more = addresses_taken(host.addressed + 1, prefixes) - addresses_taken(host.addressed, prefixes);
+        more <= self.ledger.free_addresses(subnet).max(0)
     }
 
     /// Whether a pod with this rule would be the first of a group that wants to be together, and so may go anywhere.

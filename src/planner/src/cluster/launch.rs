@@ -136,10 +136,7 @@ impl Cluster<'_, '_> {
     /// The same, among other offers than the usable ones.
     pub fn order_among(&self, offers: &Mask, guests: &[Seat], offer: usize) -> Order {
         let index = self.index;
-        let mut mask = self.outside_closed_spreads(offers.clone(), offer);
-        for (_, column) in index.daemon_columns.iter().filter(|(lands_on, _)| lands_on.contains(offer)) {
-            mask = index.targets.and(&mask, &index.targets.in_domain(column, column.domain(offer)));
-        }
+        let mask = self.welcoming_daemons(self.outside_closed_spreads(offers.clone(), offer));
         let mut order = Order { mask, need: Vector::zero(index.axes.len()), addressed: 0 };
         let mut attached = FxHashSet::default();
         let class_of = |seat: &Seat| index.members[seat.member].class;
@@ -151,6 +148,23 @@ impl Cluster<'_, '_> {
             self.narrow_order(&mut order, &rules, offer);
         }
         order
+    }
+
+    /// Leaves out the offers that would bring a DaemonSet's pod into a zone where some pod's anti-affinity forbids it.
+    fn welcoming_daemons(&self, mut mask: Mask) -> Mask {
+        let (index, targets) = (self.index, &self.index.targets);
+        for daemon in &index.daemons {
+            for check in &index.class_of(daemon.member).checks {
+                let Some(column) = &index.counters.list[check.counter].column else { continue };
+                let pods = |counter: usize, domain: usize| self.tally.pods(counter, domain);
+                let repels = |it: &usize| pods(check.counter, *it) > check.except.map_or(0, |except| pods(except, *it));
+                for domain in (0..column.values.len()).filter(repels) {
+                    mask = targets
+                        .without(&mask, &targets.and(&daemon.lands_on, &targets.in_domain(column, Some(domain))));
+                }
+            }
+        }
+        mask
     }
 
     /// Narrows an order to the offers that these rules cannot tell from `target`.
@@ -171,6 +185,7 @@ impl Cluster<'_, '_> {
     /// The cheapest launch for an order. Of equal offers it takes the zone with most addresses, then with fewest nodes.
     pub(super) fn choose_by_list_price(&self, order: &Order, thrift: Thrift) -> Option<Launch> {
         let (index, offers) = (self.index, &self.index.targets.offers);
+        let order = &Order { mask: self.welcoming_daemons(order.mask.clone()), need: order.need.clone(), ..*order };
         let mut lacking: Vec<usize> = Vec::new();
         let mut serving = self.candidates(order).filter(|&offer| {
             let known_to_lack = lacking.iter().any(|other| offers.are_siblings(offer, *other));

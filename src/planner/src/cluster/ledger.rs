@@ -170,12 +170,7 @@ impl<'a> Ledger<'a> {
 
     pub(super) fn count_addresses(&mut self, index: &Index, host: &Host, sign: i32) {
         let Some(subnet) = host.subnet.filter(|subnet| self.free[*subnet] != UNLIMITED) else { return };
-        let targets = &index.targets;
-        let prefix_delegation = match targets.node(host.target) {
-            None => targets.offers.shape(host.target).prefix_delegation,
-            // No interface has more than 50 addresses, so more than that are prefixes.
-            Some(node) => targets.nodes[node].allocatable.addresses >= 50,
-        };
-        self.free[subnet] -= i64::from(sign) * addresses_taken(host.addressed, prefix_delegation);
+        self.free[subnet] -=
+            i64::from(sign) * addresses_taken(host.addressed, index.targets.takes_prefixes(host.target));
     }
 }

@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use mullion_model::{Node, Os, Pod, PodSpec, Pool, Requirement, Snapshot, names};
+use mullion_model::{Node, NodeState, Os, Pod, PodSpec, Pool, Requirement, Snapshot, names};
 use rustc_hash::FxHashMap;
 
 /// How many pods each build has.
@@ -66,7 +66,7 @@ impl<'a> Census<'a> {
         let runs_windows = |pool: &&Pool| pool.shapes.first().is_some_and(|shape| shape.platform.os == Os::Windows);
         let pools = snapshot.pools.iter().map(|pool| &**pool).filter(runs_windows).map(|pool| (pool, builds(pool)));
         let mut census = Self { windows_pools: pools.collect(), ..Self::default() };
-        let windows = snapshot.nodes.iter().filter_map(|node| Some((&*node.name, (build_of(node)?, &node.pool))));
+        let windows = snapshot.nodes.iter().filter_map(|node| Some((&*node.name, (build_of(node)?, node))));
         let windows: FxHashMap<_, _> = windows.collect();
         let mut pending = FxHashMap::<*const PodSpec, (&PodSpec, usize)>::default();
         for pod in snapshot.pods.iter().filter(|pod| pod.is_movable() && !pod.spec.host_process) {
@@ -74,13 +74,14 @@ impl<'a> Census<'a> {
                 pending.entry(&*pod.spec).or_insert((&pod.spec, 0)).1 += 1;
                 continue;
             };
-            let Some((build, pool)) = windows.get(node) else { continue };
+            let stays = |node: &Node| node.state != NodeState::Leaving || pod.spec.planned_os() == Os::Windows;
+            let Some((build, node)) = windows.get(node).filter(|(_, node)| stays(node)) else { continue };
             // One that asks for its build counts while it starts too, which on Windows takes minutes.
             if pod.ready || pod.spec.names_builds() || tagged(&pod.spec) == Some(build) {
                 let tallies = [
                     pod.owner.as_deref().map(|owner| census.by_owner.entry(owner).or_default()),
                     workload(pod).map(|workload| census.by_workload.entry(workload).or_default()),
-                    pool.as_deref().map(|pool| census.by_pool.entry(pool).or_default()),
+                    node.pool.as_deref().map(|pool| census.by_pool.entry(pool).or_default()),
                 ];
                 tallies.into_iter().flatten().for_each(|counts| *counts.entry(build).or_default() += 1);
             }

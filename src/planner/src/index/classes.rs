@@ -82,7 +82,9 @@ pub(crate) fn classify<'a>(
         let Stake { mut checks, mut marks, .. } = stakes[stake].clone();
         for &selector in &selectors {
             marks.extend(&when_selected[selector].marks);
-            checks.extend(when_selected[selector].checks.iter().filter(|_| traits.active));
+            // A DaemonSet's pod is not placed, but it comes into a zone with every new node.
+            let matters = |check: &&Check| traits.active || counters.list[check.counter].column.is_some();
+            checks.extend(when_selected[selector].checks.iter().filter(matters));
         }
         for &(counter, except) in selectors.iter().flat_map(|selector| &when_selected[*selector].exceptions) {
             checks.iter_mut().filter(|check| check.counter == counter).for_each(|check| check.except = Some(except));

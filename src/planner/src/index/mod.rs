@@ -53,8 +53,6 @@ pub(crate) struct Index<'a> {
     pub classes: Vec<Class<'a>>,
     pub counters: Counters<'a>,
     pub daemons: Vec<Daemon<'a>>,
-    /// For each DaemonSet whose pods count in the wide domains of a label: where it lands, and that label.
-    pub daemon_columns: Vec<(Mask, Rc<Column>)>,
     pub rooms: Rooms,
     /// The offers that can be launched at present, limits and addresses apart.
     pub usable: Mask,
@@ -87,12 +85,6 @@ impl<'a> Index<'a> {
         let (classes, counters) = classes::classify(snapshot, &mut roster, &targets, &axes);
         let daemons = (roster.active..).zip(&stand_ins.daemons);
         let daemons: Vec<_> = daemons.map(|(member, pod)| Daemon::new(member, pod, &targets)).collect();
-        let mut daemon_columns = Vec::new();
-        for daemon in &daemons {
-            let counting = classes[roster.members[daemon.member].class].marks.iter().map(|it| &counters.list[*it]);
-            let columns = counting.filter(|it| !it.is_for_preferences).filter_map(|it| it.column.clone());
-            daemon_columns.extend(columns.map(|column| (daemon.lands_on.clone(), column)));
-        }
         let rooms = Rooms::new(&targets, &daemons, &axes);
         let offers = &targets.offers;
         let usable = targets.mask(|offer| {
@@ -108,7 +100,6 @@ impl<'a> Index<'a> {
             classes,
             counters,
             daemons,
-            daemon_columns,
             rooms,
             usable,
             volumes: roster.volumes.values,

@@ -50,6 +50,8 @@ pub(crate) struct Rules {
     pub wide: Vec<Rule>,
     /// The labels whose value on the pod's node matters, to the pod or to others.
     pub columns: Vec<Rc<Column>>,
+    /// The counters that count it in wider domains than the node.
+    pub wide_marks: Vec<usize>,
     /// Sets of targets that its node may not leave: where spreads count it, and where DaemonSets that it minds run.
     pub bounds: Vec<Mask>,
 }
@@ -213,6 +215,7 @@ impl<'a> Index<'a> {
             local,
             wide,
             columns,
+            wide_marks: class.marks.iter().copied().filter(matters).filter(|it| column(*it).is_some()).collect(),
         }
     }
 }

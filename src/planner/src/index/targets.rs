@@ -134,6 +134,15 @@ impl<'a> Targets<'a> {
         self.node(target).map_or_else(|| Some(self.offers.site(target).pool), |node| self.node_pools[node])
     }
 
+    /// Whether a target takes its pods' addresses from the subnet in prefixes.
+    pub fn takes_prefixes(&self, target: usize) -> bool {
+        match self.node(target) {
+            None => self.offers.shape(target).prefix_delegation,
+            // No interface has more than 50 addresses, so more than that are prefixes.
+            Some(node) => self.nodes[node].allocatable.addresses >= 50,
+        }
+    }
+
     /// The offers in a mask, cheapest first.
     pub fn offers_in<'m>(&self, mask: &'m Bits) -> impl Iterator<Item = usize> + use<'m> {
         let offers = self.offers.len();

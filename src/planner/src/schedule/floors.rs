@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
-use super::{Demand, Scheduler, turns::take_turns};
+use super::{Demand, Scheduler, turns::take_turns, waiting};
 use crate::cluster::{Floors, Seat};
 
 /// After so many tries a floor that has failed falls to 0, and after twice as many all do.
@@ -58,8 +58,11 @@ impl Scheduler<'_, '_, '_> {
             let reached = self.raised_floors(&demands);
             let refused = self.replay(start, &members, &demands, &floors);
             if refused.is_empty() {
-                floors.keys().for_each(|counter| self.cluster.close_spread(*counter));
-                return left;
+                if self.close_spreads(&floors) {
+                    return left;
+                }
+                self.cluster.undo(start);
+                break;
             }
             self.cluster.undo(start);
             let checks = refused.into_iter().flat_map(|member| &self.cluster.index.class_of(member).checks);
@@ -74,15 +77,45 @@ impl Scheduler<'_, '_, '_> {
 
     /// Gives the pods that no launch could serve the room that the floors allow, now that all the nodes are known.
     pub(super) fn raise_floors(&mut self, left: &mut Vec<Demand>) {
-        let floors = self.raised_floors(left);
-        if !floors.is_empty() {
-            floors.keys().for_each(|counter| self.cluster.close_spread(*counter));
-            let attainable = self.cluster.attainable.clone();
-            self.give_up_domains(left);
-            self.with_actual_floors(|this| take_turns(left, |_, demand| this.join(demand)));
-            self.cluster.attainable = attainable;
-            left.retain(|demand| !demand.members.is_empty());
+        if !self.raised_floors(left).is_empty() {
+            self.join_at_last(self.cluster.checkpoint(), left, |_| true);
         }
+    }
+
+    /// Lets the chosen demands join hosts, given that no more will be launched. Says whether any pod did, and
+    /// otherwise returns to `checkpoint`.
+    pub(super) fn join_at_last(
+        &mut self,
+        checkpoint: usize,
+        left: &mut Vec<Demand>,
+        is_chosen: impl Fn(&Demand) -> bool,
+    ) -> bool {
+        let (before, attainable) = (waiting(left), self.cluster.attainable.clone());
+        if self.close_spreads(&self.raised_floors(left)) {
+            self.give_up_domains(left);
+            self.with_actual_floors(|this| take_turns(left, |_, demand| is_chosen(demand) && this.join(demand)));
+        }
+        self.cluster.attainable = attainable;
+        left.retain(|demand| !demand.members.is_empty());
+        if waiting(left) == before {
+            self.cluster.undo(checkpoint);
+        }
+        waiting(left) < before
+    }
+
+    /// Keeps the planned nodes from lowering these floors by a fallback. Says whether they still meet `minValues`.
+    fn close_spreads(&mut self, floors: &Floors) -> bool {
+        let lacking = |this: &Self| {
+            let (cluster, hosts) = (&*this.cluster, this.cluster.index.has_min_values.then(|| this.planned()));
+            let lacks = |host: &usize| {
+                let offer = cluster.hosts[*host].target;
+                cluster.lacking_choice(&cluster.order(&Vec::from_iter(cluster.guests(*host)), offer), offer).is_some()
+            };
+            hosts.into_iter().flatten().filter(lacks).count()
+        };
+        let before = lacking(self);
+        floors.keys().for_each(|counter| self.cluster.close_spread(*counter));
+        lacking(self) <= before
     }
 
     /// The seats that some members have been given since a checkpoint, with their hosts.

@@ -1,13 +1,13 @@
 //! Headroom gives way to a pod that has no other place.
 
-use super::{Demand, Scheduler, demands, turns::take_turns, waiting};
+use super::{Demand, Scheduler, demands, turns::take_turns};
 
 impl Scheduler<'_, '_, '_> {
     /// A spread may keep a pod off a node until this plan's launches have used up the limits. By then headroom may have
     /// taken the room. `start` is the checkpoint from before any was placed.
     pub(super) fn displace_headroom(&mut self, start: usize, left: &mut Vec<Demand>) {
         let (index, checkpoint) = (self.cluster.index, self.cluster.checkpoint());
-        let is_spread = |it: &Demand| it.rules.wide.iter().any(|rule| !rule.reach.is_empty());
+        let is_spread = |it: &Demand| !index.classes[it.rules.class].spec.spreads.is_empty();
         let is_blocked = |it: &Demand| is_spread(it) && index.classes[it.rules.class].traits.headroom_of.is_none();
         if !left.iter().any(is_blocked) {
             return;
@@ -19,12 +19,8 @@ impl Scheduler<'_, '_, '_> {
             return;
         }
         held.iter().for_each(|(host, seat)| self.cluster.lift(*host, seat.member));
-        let (before, attainable) = (waiting(left), self.cluster.attainable.clone());
-        self.give_up_domains(left);
-        self.with_actual_floors(|this| take_turns(left, |_, demand| is_blocked(demand) && this.join(demand)));
-        self.cluster.attainable = attainable;
-        if waiting(left) == before {
-            return self.cluster.undo(checkpoint);
+        if !self.join_at_last(checkpoint, left, is_blocked) {
+            return;
         }
         held.retain(|(host, seat)| {
             let fits = self.cluster.gate(&index.rules(index.members[seat.member].class, seat.level)).admits(*host);

@@ -70,6 +70,11 @@ pub(crate) fn demands(index: &Index, members: impl IntoIterator<Item = usize>) -
         demands[position].members.push(member);
     }
     demands.iter_mut().for_each(|demand| demand.members.reverse());
+    sort(index, &mut demands);
+    demands
+}
+
+fn sort(index: &Index, demands: &mut [Demand]) {
     demands.sort_by_cached_key(|Demand { rules, .. }| {
         let class = &index.classes[rules.class];
         let exclusive = rules.wide.iter().filter(|rule| rule.test == Test::Apart);
@@ -80,7 +85,6 @@ pub(crate) fn demands(index: &Index, members: impl IntoIterator<Item = usize>) -
         });
         (Reverse(class.spec.priority), domains, Reverse(own_node), Reverse(class.need[0]), Reverse(class.need[1]))
     });
-    demands
 }
 
 /// Whether a node's cost rises too far in one step, for pods whose own node would cost `alone`.

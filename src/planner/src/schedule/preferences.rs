@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use mullion_model::PreferencePolicy;
 
-use super::{Demand, Scheduler, waiting};
+use super::{Demand, Scheduler, sort, waiting};
 use crate::index::{Index, Level};
 
 /// What came of placing the pods in one way.
@@ -47,7 +47,10 @@ impl Scheduler<'_, '_, '_> {
         if !classes().any(|class| index.is_swayed(class)) {
             return (self.place_from(start, demands.to_vec()), None);
         }
-        let without = ignore_preferences(index, demands, |_| true);
+        // In the order that they would have had, which decides who gets the last place.
+        let mut without = ignore_preferences(index, demands, |_| true);
+        without.sort_by_key(|demand| demand.members.last().copied());
+        sort(index, &mut without);
         let plain = self.place_from(start, without.clone());
         let preferred = self.place_from(start, demands.to_vec());
         if preferred.harm(index) <= plain.harm(index) {

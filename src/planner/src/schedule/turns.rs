@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
+
 use super::Demand;
 use crate::index::Rules;
 
@@ -10,7 +12,11 @@ use crate::index::Rules;
 /// Classes whose rules look at other nodes go first, and take turns pod by pod, since one may open a domain to another.
 /// Those that a spread leaves one domain go before every turn, lest a pod with a choice take their place in it.
 pub(super) fn take_turns(demands: &mut [Demand], mut place_one: impl FnMut(usize, &mut Demand) -> bool) {
-    let is_entangled = |demand: &Demand| !demand.rules.columns.is_empty() || demand.rules.wants_companion();
+    // The rules of pods that are not being placed must not change the order, or moves and launches would disagree.
+    let checked: FxHashSet<_> = demands.iter().flat_map(|demand| &demand.rules.wide).map(|rule| rule.counter).collect();
+    let is_entangled = |Demand { rules, .. }: &Demand| {
+        !rules.wide.is_empty() || rules.wants_companion() || rules.wide_marks.iter().any(|it| checked.contains(it))
+    };
     let (mut entangled, free): (Vec<_>, Vec<_>) = (0..demands.len()).partition(|id| is_entangled(&demands[*id]));
     let mut step = |id: usize, demand: &mut Demand| !demand.members.is_empty() && place_one(id, demand);
     let mut free = Some(free);

@@ -14,6 +14,7 @@ pub struct Offer<'a> {
     pub pool: &'a Pool,
     pub subnet: &'a Subnet,
     pub labels: Labels,
+    pub daemons: Vec<Arc<Pod>>,
     /// With its disks.
     pub cost: Price,
 }
@@ -30,7 +31,13 @@ pub fn for_pods<'a>(snapshot: &'a Snapshot, pods: &[Arc<Pod>]) -> Vec<Offer<'a>>
                 labels.extend(custom.clone());
                 let host = Host { arrivals: pods.to_vec(), ..Host::new(snapshot, "offer", pool, shape, labels) };
                 if pool_allows(pool, &host.labels) && host.judge_new(snapshot).is_ok() {
-                    offers.push(Offer { pool, subnet, labels: host.labels, cost: price + shape.disk_price });
+                    offers.push(Offer {
+                        pool,
+                        subnet,
+                        labels: host.labels,
+                        daemons: host.residents,
+                        cost: price + shape.disk_price,
+                    });
                 }
             }
         }

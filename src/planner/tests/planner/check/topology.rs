@@ -168,7 +168,9 @@ fn domains(
             let keys = required_spreads(pod).map(|it| &it.key).chain(required(&pod.spec.affinities).map(|it| &it.key));
             let has_keys =
                 keys.into_iter().all(|key| offer.labels.get(key).is_some_and(|value| value != offers::MADE_UP));
-            unbounded && has_keys && offer.subnet.free_addresses.is_none()
+            let mut terms = required(&pod.spec.anti_affinities).filter(|term| term.key == HOSTNAME);
+            let repels_a_daemon = terms.any(|term| offer.daemons.iter().any(|daemon| means(snapshot, term, daemon)));
+            unbounded && has_keys && !repels_a_daemon && offer.subnet.free_addresses.is_none()
         });
         offers.map(|offer| offer.labels[&spread.key].clone()).collect()
     };

@@ -26,12 +26,19 @@ fn for_all(cases: u64, make: impl Fn(&mut Rng) -> Snapshot, property: impl Fn(&S
 }
 
 /// Seeds that once found a fault.
-const REGRESSIONS: [u64; 9] = [939, 8322, 12855, 20027, 20208, 21291, 21466, 21561, 21802];
+const REGRESSIONS: &[u64] = &[
+    939, 8322, 12855, 20027, 20208, 21291, 21466, 21561, 21802, 27693, 27795, 28100, 28965, 29120, 29879, 31401, 34579,
+    36625,
+];
 
 fn seeds(cases: u64) -> Vec<u64> {
-    let Ok(range) = std::env::var("SEEDS") else { return (0..cases).chain(REGRESSIONS).collect() };
-    let (first, end) = range.split_once("..").expect("SEEDS is a range such as 0..1000");
-    (first.parse().unwrap()..end.parse().unwrap()).collect()
+    let Ok(list) = std::env::var("SEEDS") else { return (0..cases).chain(REGRESSIONS.iter().copied()).collect() };
+    let number = |text: &str| text.trim().parse::<u64>().expect("SEEDS is a list such as 0..1000,2500");
+    let range = |text: &str| match text.split_once("..") {
+        Some((first, end)) => number(first)..number(end),
+        None => number(text)..number(text) + 1,
+    };
+    list.split(',').flat_map(range).collect()
 }
 
 /// The same cluster with its lists in another order, and nothing shared between its pods.
