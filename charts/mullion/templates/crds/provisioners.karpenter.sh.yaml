@@ -122,7 +122,7 @@ spec:
                     description: >-
                       What one eviction is taken to cost, in US dollars. A move must save that much
                       for each pod that it evicts, within the time that its saving is likely to last.
-                      Default 0.075 on Linux, 0.12 on Windows.
+                      Default 0.075 on Linux, 0.13 on Windows.
                     pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                     x-kubernetes-int-or-string: true
                   minimumSavingPercent:

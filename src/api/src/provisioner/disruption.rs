@@ -23,7 +23,7 @@ pub struct Consolidation {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub payback_period: Option<Period>,
     /// What one eviction is taken to cost, in US dollars. A move must save that much for each pod that it evicts, within
-    /// the time that its saving is likely to last. Default 0.075 on Linux, 0.12 on Windows.
+    /// the time that its saving is likely to last. Default 0.075 on Linux, 0.13 on Windows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub eviction_price: Option<Amount>,
 }

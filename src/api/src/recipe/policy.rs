@@ -54,7 +54,7 @@ pub(super) fn disruption(spec: &ProvisionerSpec, os: Os) -> DisruptionPolicy {
         budgets: spec.budgets.as_deref().unwrap_or(&[Budget::default()]).iter().map(budget).collect(),
         eviction_price: settings.and_then(|it| it.eviction_price.as_ref()?.dollars()).unwrap_or(match os {
             Os::Linux => Price::from_micros(75_000),
-            Os::Windows => Price::from_micros(120_000),
+            Os::Windows => Price::from_micros(130_000),
         }),
         may_merge_in_stages: true,
         may_drain_first: true,

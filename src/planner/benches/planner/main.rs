@@ -19,6 +19,10 @@ use std::{
 
 use self::report::Report;
 
+// The allocator of the CLI and the controller.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 type Benchmark = fn(&mut Report) -> Outcome;
 

@@ -166,7 +166,7 @@ impl<'a> Offers<'a> {
             }
             offers.largest.push(largest);
             offers.sites.extend(sites(index, pool, variants(pool), now));
-            for (model, Model { shape, .. }) in (0..).zip(&offers.models).skip(first_model) {
+            for (model, Model { shape, .. }) in (first_model as u32..).zip(&offers.models[first_model..]) {
                 for (site, Site { zone, capacity_type, reservation, .. }) in
                     (first_site as u32..).zip(&offers.sites[first_site..])
                 {
