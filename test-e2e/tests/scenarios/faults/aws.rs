@@ -106,9 +106,11 @@ fn an_idle_cluster_asks_only_after_its_instances_and_zones_and_no_log_holds_a_se
         let launched_at = bed.cloud.calls("CreateFleet")[0].at;
         let since = |actions, time| bed.cloud.calls(actions).into_iter().filter(move |call| call.at > time);
         bed.until("subnets are counted again", || since("DescribeSubnets", launched_at).count() > 0).await?;
+        // Making a profile outdates an earlier list of them.
+        let created_at = bed.cloud.calls("CreateInstanceProfile")[0].at;
         let swept = || {
             !bed.cloud.calls("DescribeLaunchTemplates").is_empty()
-                && !bed.cloud.calls("ListInstanceProfiles").is_empty()
+                && since("ListInstanceProfiles", created_at).count() > 0
         };
         bed.until("leftovers have been looked for", swept).await?;
         let idle_since = std::time::Instant::now();
