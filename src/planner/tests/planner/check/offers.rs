@@ -22,7 +22,7 @@ pub struct Offer<'a> {
 pub fn for_pods<'a>(snapshot: &'a Snapshot, pods: &[Arc<Pod>]) -> Vec<Offer<'a>> {
     let mut offers = Vec::new();
     for pool in snapshot.pools.iter().filter(|pool| pool.not_ready.is_none()) {
-        let customs = custom_labels(pool, pods);
+        let customs = custom_labels(snapshot, pool, pods);
         for (shape, subnet) in pool.shapes.iter().flat_map(|it| pool.subnets.iter().map(move |at| (it, at))) {
             let purchases = purchases(snapshot, pool, shape, &subnet.zone);
             for ((mut labels, price), custom) in
@@ -63,15 +63,28 @@ fn purchases(snapshot: &Snapshot, pool: &Pool, shape: &Shape, zone: &Zone) -> Ve
     ways
 }
 
+/// Whether any of a pod's rules names the label.
+fn asks_for(pod: &Pod, key: &str) -> bool {
+    let spec = &pod.spec;
+    let selectors = spec.preferences.iter().map(|it| &it.requirements).chain(&spec.node_terms);
+    let selected = selectors.chain([&spec.node_selector]).flat_map(Requirements::iter).map(|rule| &rule.key);
+    let terms = spec.affinities.iter().chain(&spec.anti_affinities).map(|term| &term.key);
+    selected.chain(terms).chain(spec.spreads.iter().map(|spread| &spread.key)).any(|named| named == key)
+}
+
 /// Every way of filling in the custom labels that a pool leaves open, from the values that anyone mentions.
-fn custom_labels(pool: &Pool, pods: &[Arc<Pod>]) -> Vec<Labels> {
+/// A label that no pod asks for has its first listed value, even if another would keep a DaemonSet off the node.
+fn custom_labels(snapshot: &Snapshot, pool: &Pool, pods: &[Arc<Pod>]) -> Vec<Labels> {
     let of_pods = pods.iter().flat_map(|pod| pod.spec.node_terms.iter().chain([&pod.spec.node_selector]));
     let rules: Vec<_> = of_pods.chain([&pool.requirements]).flat_map(Requirements::iter).collect();
     let keys = pool.requirements.iter().map(|rule| &rule.key);
     let keys: BTreeSet<_> = keys.filter(|key| !is_well_known(key) && !pool.labels.contains_key(*key)).collect();
     keys.into_iter().fold(vec![Labels::new()], |ways, key| {
         let values = rules.iter().filter(|rule| rule.key == *key).flat_map(|rule| match &rule.operator {
-            Operator::In(values) => values.clone(),
+            Operator::In(values) if snapshot.pods.iter().any(|pod| asks_for(pod, key)) => values.clone(),
+            Operator::In(values) => {
+                Vec::from_iter(values.iter().find(|value| pool.requirements.allows(key, Some(value))).cloned())
+            }
             Operator::Gt(bound) => vec![(bound + 1).to_string()],
             Operator::Lt(bound) => vec![(bound - 1).to_string()],
             Operator::Exists | Operator::NotIn(_) | Operator::DoesNotExist => vec![MADE_UP.to_owned()],
