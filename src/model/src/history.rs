@@ -11,6 +11,6 @@ pub struct History {
     pub peaks: Vec<([i64; 2], i64)>,
     /// The demand that the pool has had nearly all the time.
     pub base: [i64; 2],
-    /// How long that is likely to stay.
+    /// How long that, and the mix of pods, is likely to stay.
     pub base_lasts: SignedDuration,
 }

@@ -73,7 +73,9 @@ impl Outlook {
         let of_room = usage.unit_cost() * (usage.room - self.left(cluster, pool, chosen));
         let of_better_nodes = if chosen.launched.is_empty() { 0.0 } else { chosen.saving().micros() as f64 - of_room };
         let base_hours = (hours(history.base_lasts) - lasts.max(BETTER_NODES_HOURS)).max(0.0);
-        of_better_nodes * (BETTER_NODES_HOURS - lasts).max(0.0) + self.base_saving(cluster, pool, chosen) * base_hours
+        // Which nodes are better depends on the pool's usual pods, which a new leader has yet to see.
+        let better_hours = (BETTER_NODES_HOURS - lasts).clamp(0.0, hours(history.base_lasts));
+        of_better_nodes * better_hours + self.base_saving(cluster, pool, chosen) * base_hours
     }
 
     /// Takes note of a move that is made.

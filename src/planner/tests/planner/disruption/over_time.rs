@@ -45,24 +45,30 @@ fn a_windows_pool_whose_pods_come_and_go_pays_a_little_more_for_a_node_that_suit
     assert_eq!([None, Some(History::default())].map(launched), ["c5.xlarge", "m5.xlarge"]);
 }
 
+/// How many nodes each move removes and launches, for five small and full Windows nodes in a restless pool.
+fn merges(eviction_price: &str, base_cpu: i64, base_minutes: i64) -> Vec<(usize, usize)> {
+    let pool = windows().consolidating().types(&["m5.xlarge", "m5.2xlarge", "m5.4xlarge"]).with(|pool| {
+        let (base, base_lasts) = ([base_cpu, 0], minutes(base_minutes));
+        pool.disruption.history = Some(History { lasts: minutes(60), base, base_lasts, peaks: Vec::new() });
+        pool.disruption.eviction_price = eviction_price.parse().unwrap();
+        pool.disruption.may_merge_in_stages = true;
+    });
+    let full = |cluster: Cluster, name| {
+        let web = pod(&format!("on-{name}")).windows().cpu(1000);
+        cluster.node(pool.node("m5.xlarge").named(name)).pods(3, web.on(name))
+    };
+    let cluster = ["a", "b", "c", "d", "e"].into_iter().fold(cluster([pool.clone()]), full);
+    Vec::from_iter(mullion_planner::disrupt(&cluster.0).disruptions.iter().map(|it| (it.remove.len(), it.launch.len())))
+}
+
 #[test]
 fn the_small_nodes_of_a_restless_windows_pool_are_merged_if_its_base_demand_needs_them() {
-    let with_base = |cpu| {
-        let pool = windows().consolidating().types(&["m5.xlarge", "m5.2xlarge", "m5.4xlarge"]).with(|pool| {
-            let history = History { lasts: minutes(60), base: [cpu, 0], base_lasts: minutes(720), peaks: Vec::new() };
-            (pool.disruption.history, pool.disruption.eviction_price) = (Some(history), "0.30".parse().unwrap());
-            pool.disruption.may_merge_in_stages = true;
-        });
-        let full = |cluster: Cluster, name| {
-            let web = pod(&format!("on-{name}")).windows().cpu(1000);
-            cluster.node(pool.node("m5.xlarge").named(name)).pods(3, web.on(name))
-        };
-        let cluster = ["a", "b", "c", "d", "e"].into_iter().fold(cluster([pool.clone()]), full);
-        Vec::from_iter(
-            mullion_planner::disrupt(&cluster.0).disruptions.iter().map(|it| (it.remove.len(), it.launch.len())),
-        )
-    };
-    assert_eq!([with_base(0), with_base(15_000)], [vec![], vec![(5, 1)]]);
+    assert_eq!([merges("0.30", 0, 720), merges("0.30", 15_000, 720)], [vec![], vec![(5, 1)]]);
+}
+
+#[test]
+fn better_nodes_count_for_longer_only_once_the_pool_has_been_watched() {
+    assert_eq!([merges("0.03", 0, 0), merges("0.03", 0, 720)], [vec![], vec![(5, 1)]]);
 }
 
 #[test]
