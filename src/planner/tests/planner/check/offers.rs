@@ -63,15 +63,6 @@ fn purchases(snapshot: &Snapshot, pool: &Pool, shape: &Shape, zone: &Zone) -> Ve
     ways
 }
 
-/// Whether any of a pod's rules names the label.
-fn asks_for(pod: &Pod, key: &str) -> bool {
-    let spec = &pod.spec;
-    let selectors = spec.preferences.iter().map(|it| &it.requirements).chain(&spec.node_terms);
-    let selected = selectors.chain([&spec.node_selector]).flat_map(Requirements::iter).map(|rule| &rule.key);
-    let terms = spec.affinities.iter().chain(&spec.anti_affinities).map(|term| &term.key);
-    selected.chain(terms).chain(spec.spreads.iter().map(|spread| &spread.key)).any(|named| named == key)
-}
-
 /// Every way of filling in the custom labels that a pool leaves open, from the values that anyone mentions.
 /// A label that no pod asks for has its first listed value, even if another would keep a DaemonSet off the node.
 fn custom_labels(snapshot: &Snapshot, pool: &Pool, pods: &[Arc<Pod>]) -> Vec<Labels> {
@@ -81,7 +72,7 @@ fn custom_labels(snapshot: &Snapshot, pool: &Pool, pods: &[Arc<Pod>]) -> Vec<Lab
     let keys: BTreeSet<_> = keys.filter(|key| !is_well_known(key) && !pool.labels.contains_key(*key)).collect();
     keys.into_iter().fold(vec![Labels::new()], |ways, key| {
         let values = rules.iter().filter(|rule| rule.key == *key).flat_map(|rule| match &rule.operator {
-            Operator::In(values) if snapshot.pods.iter().any(|pod| asks_for(pod, key)) => values.clone(),
+            Operator::In(values) if snapshot.pods.iter().any(|pod| pod.spec.depends_on_label(key)) => values.clone(),
             Operator::In(values) => {
                 Vec::from_iter(values.iter().find(|value| pool.requirements.allows(key, Some(value))).cloned())
             }
